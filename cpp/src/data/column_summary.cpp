@@ -1,0 +1,164 @@
+#include "lineal/column_summary.hpp"
+
+#include <bit>
+#include <limits>
+
+#include "kernels/panel.hpp"
+#include "kernels/whole_numbers.hpp"
+#include "runtime/message.hpp"
+
+namespace lineal {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+/// Two passes over `lanes` columns: the first finds their range and mean, the second their spread.
+struct Accumulator {
+  Vec min = broadcast(infinity);
+  Vec max = broadcast(-infinity);
+  Vec inexactness{};
+  Vec mean{};
+  Vec inverse_unit{};
+  Vec drift{};
+  Vec squares{};
+
+  /// `share` is the row's part of the total weight. Even a zero one lets a NaN through.
+  void locate(Vec values, double share) {
+    mean = multiply_add(values, broadcast(share), mean);
+    if (share == 0) return;
+    min = minimum(min, values);
+    max = maximum(max, values);
+    inexactness = maximum(inexactness, float32_inexactness(values));
+  }
+
+  void prepare_spread() {
+    const Vec size = maximum(magnitude(min), magnitude(max));
+    inverse_unit = 1 / floor_power_of_two(maximum(size, broadcast(0x1p-1000)));
+  }
+
+  void spread(Vec values, double share) {
+    if (share == 0) return;
+    const Vec deviation = values * inverse_unit - mean * inverse_unit;
+    drift = multiply_add(deviation, broadcast(share), drift);
+    squares = multiply_add(deviation * share, deviation, squares);
+  }
+
+  void write(const Matrix& x, Index lane, Index col, ColumnSummary& summary) const {
+    if (!std::isfinite(mean[lane])) x.require_finite({0, x.rows()});
+    const bool constant = min[lane] == max[lane];
+    const double variance = std::max(0.0, squares[lane] - drift[lane] * drift[lane]);
+    summary.min[col] = min[lane];
+    summary.max[col] = max[lane];
+    summary.mean[col] = constant ? min[lane] : mean[lane] + drift[lane] / inverse_unit[lane];
+    summary.deviation[col] = constant ? 0 : std::sqrt(variance) / inverse_unit[lane];
+    summary.precision[col] = inexactness[lane] > 0 ? x.precision(col) : float64_precision;
+  }
+};
+
+class Shares {
+ public:
+  explicit Shares(const Weights& weights)
+      : weights_(&weights), inverse_(1 / (weights.sum().hi * weights.scale())) {}
+
+  double operator[](Index row) const { return (*weights_)[row] * weights_->scale() * inverse_; }
+
+ private:
+  const Weights* weights_;
+  double inverse_;
+};
+
+void summarize_dense(const Matrix& x, Range cols, const Shares& shares, ColumnSummary& summary) {
+  constexpr Index height = 64;
+  Panel panel(height, cols.count);
+  std::vector<Accumulator> strips(panel.strips());
+  const auto pass = [&](auto add) {
+    for (Index top = 0; top < x.rows(); top += height) {
+      const Index count = std::min(height, x.rows() - top);
+      x.pack({top, count}, cols, panel, 0);
+      for (Index s = 0; s < panel.strips(); ++s) {
+        Accumulator local = strips[s];
+        for (Index i = 0; i < count; ++i) {
+          add(local, load(panel.strip(s) + i * lanes), shares[top + i]);
+        }
+        strips[s] = local;
+      }
+    }
+  };
+  pass([](Accumulator& strip, Vec values, double share) { strip.locate(values, share); });
+  for (Accumulator& strip : strips) strip.prepare_spread();
+  pass([](Accumulator& strip, Vec values, double share) { strip.spread(values, share); });
+  for (Index j = 0; j < cols.count; ++j) {
+    strips[j / lanes].write(x, j % lanes, cols.first + j, summary);
+  }
+}
+
+void summarize_sparse(const Matrix& x, Index col, const Weights& weights, const Shares& shares,
+                      ColumnSummary& summary) {
+  const Entries entries = x.column(col, nullptr);
+  Accumulator column;
+  DoubleDouble unstored = weights.sum();
+  Index counted = 0;
+  for (Index k = 0; k < entries.size; ++k) {
+    const Index row = entries.indices[k];
+    column.locate(broadcast(entries.values[k]), shares[row]);
+    unstored = unstored + -weights[row];
+    counted += static_cast<Index>(weights[row] > 0);
+  }
+  const double zeros =
+      counted < weights.positive() ? std::max(0.0, unstored.hi / weights.sum().hi) : 0.0;
+  column.locate(Vec{}, zeros);
+  column.prepare_spread();
+  for (Index k = 0; k < entries.size; ++k) {
+    column.spread(broadcast(entries.values[k]), shares[entries.indices[k]]);
+  }
+  column.spread(Vec{}, zeros);
+  column.write(x, 0, col, summary);
+}
+
+}  // namespace
+
+double unit_above(double magnitude) {
+  if (magnitude == 0) return 1;
+  const auto bits = std::bit_cast<std::uint64_t>(std::clamp(magnitude, 0x1p-1000, 0x1p1021));
+  return 2 * std::bit_cast<double>(bits & 0x7ff0'0000'0000'0000U);
+}
+
+VectorXd ColumnSummary::norms(bool centred) const {
+  if (centred) return deviation;
+  return deviation.binaryExpr(mean, [](double a, double b) { return std::hypot(a, b); });
+}
+
+VectorXd ColumnSummary::scales(Scaling scaling, bool fit_intercept) const {
+  if (scaling == Scaling::none) return VectorXd::Ones(mean.size());
+  VectorXd sizes = norms(fit_intercept);
+  if (scaling == Scaling::minmax && fit_intercept) sizes = max - min;
+  if (scaling == Scaling::minmax && !fit_intercept) sizes = max.cwiseMax(-min);
+  return (sizes.array() > 0).select(sizes, 1.0);
+}
+
+VectorXd ColumnSummary::origins(Scaling scaling, bool fit_intercept) const {
+  if (scaling == Scaling::none || !fit_intercept) return VectorXd::Zero(mean.size());
+  return scaling == Scaling::zscore ? mean : min;
+}
+
+VectorXd ColumnSummary::rounding_noise() const { return 8 * precision.cwiseProduct(norms(false)); }
+
+ColumnSummary summarize(const Matrix& x, const Weights& weights, const Execution& execution) {
+  require(weights.rows() == x.rows(), x.label, " has ", x.rows(), " rows but there are ",
+          weights.rows(), " weights");
+  weights.require_positive();
+  const VectorXd blank(x.cols());
+  ColumnSummary summary{blank, blank, blank, blank, blank};
+  const Shares shares(weights);
+  execution.for_ranges(x.cols(), x.cols() > 1024 ? 256 : 64, 64 * x.stored(), [&](Range cols) {
+    if (!x.is_sparse()) {
+      summarize_dense(x, cols, shares, summary);
+      return;
+    }
+    for (Index j = cols.first; j < cols.end(); ++j)
+      summarize_sparse(x, j, weights, shares, summary);
+  });
+  return summary;
+}
+
+}  // namespace lineal

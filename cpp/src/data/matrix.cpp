@@ -1,0 +1,99 @@
+#include "lineal/matrix.hpp"
+
+#include <algorithm>
+#include <cmath>
+
+#include "kernels/panel.hpp"
+#include "kernels/product.hpp"
+#include "runtime/message.hpp"
+
+namespace lineal {
+namespace {
+
+// Reading one stored entry from memory takes as long as about this many operations.
+constexpr double flops_per_entry = 32;
+
+// From this many vectors on, packing the matrix once beats reading it for each.
+constexpr Index many_vectors = 3;
+
+const double* data_or_null(const VectorView& values) {
+  return values.size() > 0 ? values.data() : nullptr;
+}
+
+/// How many of `lines` rows or columns to give one task.
+Index lines_per_task(const Matrix& x, Index lines, Index least) {
+  const double per_line = std::max(1.0, x.stored() / size_product(std::max<Index>(lines, 1)));
+  return round_up(static_cast<Index>(0x1p17 / per_line) + 1, least);
+}
+
+}  // namespace
+
+void RowSource::require_finite(Range rows) const {
+  constexpr Index width = 256;
+  Panel panel(Panel::max_rows, width);
+  for (Index top = rows.first; top < rows.end(); top += Panel::max_rows) {
+    const Index height = std::min(Panel::max_rows, rows.end() - top);
+    for (Index left = 0; left < cols(); left += width) {
+      const Range columns{left, std::min(width, cols() - left)};
+      pack({top, height}, columns, panel, 0);
+      for (Index i = 0; i < height; ++i) {
+        for (Index j = 0; j < columns.count; ++j) {
+          if (std::isfinite(panel(i, j))) continue;
+          throw std::invalid_argument(message(
+              label, " contains ", std::isnan(panel(i, j)) ? "NaN (a missing value)" : "infinity",
+              " in row ", top + i, ", column ",
+              column_name ? column_name(left + j) : message(left + j)));
+        }
+      }
+    }
+  }
+}
+
+void multiply(const Matrix& x, const VectorView& shift, const MatrixView& v,
+              const VectorView& offset, MatrixSlice out, const Execution& execution) {
+  require(v.rows() == x.cols() && out.rows() == x.rows() && out.cols() == v.cols() &&
+              (shift.size() == 0 || shift.size() == x.cols()) &&
+              (offset.size() == 0 || offset.size() == v.cols()),
+          "the coefficients do not match the shape of ", x.label);
+  const auto finish = [&](Range rows, Index k) {
+    auto piece = out.col(k).segment(rows.first, rows.count);
+    if (offset.size() > 0) piece.array() += offset[k];
+    // A NaN or an infinity in a row always reaches its result, even through a zero coefficient.
+    if (k == 0 && !std::isfinite(piece.sum())) x.require_finite(rows);
+  };
+  if (v.cols() >= many_vectors && !x.is_sparse() && x.rows() >= many_vectors) {
+    multiply_packed(x, data_or_null(shift), v, out, execution, finish);
+    return;
+  }
+  // A sparse task pays for the whole of shift . v, so it must be long.
+  const Index piece = std::max(lines_per_task(x, x.rows(), x.cols() > 1024 ? 64 : 512),
+                               x.is_sparse() && shift.size() > 0 ? ceil_divide(x.rows(), 8) : 0);
+  execution.for_ranges(
+      x.rows(), piece, flops_per_entry * x.stored() * size_product(v.cols()), [&](Range rows) {
+        for (Index k = 0; k < v.cols(); ++k) {
+          x.multiply(rows, data_or_null(shift), v.col(k).data(), &out(rows.first, k));
+          finish(rows, k);
+        }
+      });
+}
+
+void multiply_transposed(const Matrix& x, const VectorView& shift, const MatrixView& r,
+                         MatrixSlice out, const Execution& execution) {
+  require(r.rows() == x.rows() && out.rows() == x.cols() && out.cols() == r.cols() &&
+              (shift.size() == 0 || shift.size() == x.cols()),
+          "the residuals do not match the shape of ", x.label);
+  if (r.cols() >= many_vectors && !x.is_sparse()) {
+    multiply_transposed_packed(x, data_or_null(shift), r, out, execution);
+    return;
+  }
+  const VectorXd sums = r.colwise().sum();
+  execution.for_ranges(x.cols(), lines_per_task(x, x.cols(), x.cols() > 1024 ? 512 : 64),
+                       flops_per_entry * x.stored() * size_product(r.cols()), [&](Range cols) {
+                         for (Index k = 0; k < r.cols(); ++k) {
+                           x.multiply_transposed(cols, data_or_null(shift), r.col(k).data(),
+                                                 sums[k], &out(cols.first, k));
+                         }
+                       });
+}
+
+}  // namespace lineal

@@ -1,0 +1,17 @@
+#pragma once
+
+// Products of a Matrix with several vectors at once, which read it only once.
+
+#include "lineal/matrix.hpp"
+
+namespace lineal {
+
+/// out = (X - 1 shift') v. Calls finish(rows, k) as each piece of column k is done.
+void multiply_packed(const Matrix& x, const double* shift, const MatrixView& v, MatrixSlice out,
+                     const Execution& execution, const std::function<void(Range, Index)>& finish);
+
+/// out = (X - 1 shift')' r.
+void multiply_transposed_packed(const Matrix& x, const double* shift, const MatrixView& r,
+                                MatrixSlice out, const Execution& execution);
+
+}  // namespace lineal

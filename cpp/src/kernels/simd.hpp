@@ -1,0 +1,180 @@
+#pragma once
+
+// The only file that knows about instruction sets. Kernels are written in terms of Vec and `lanes`.
+
+#include <array>
+#include <cstring>
+#include <utility>
+
+#include "lineal/double_double.hpp"
+#include "lineal/types.hpp"
+
+#ifdef __AVX2__
+#include <immintrin.h>
+#elif defined(__aarch64__)
+#include <arm_neon.h>
+#endif
+
+namespace lineal {
+
+#ifdef __AVX512F__
+inline constexpr Index lanes = 8;
+inline constexpr int tile_vectors = 3;
+#elif defined(__AVX2__)
+inline constexpr Index lanes = 4;
+inline constexpr int tile_vectors = 3;
+#else
+inline constexpr Index lanes = 2;
+inline constexpr int tile_vectors = 4;
+#endif
+
+using Vec = double __attribute__((vector_size(lanes * sizeof(double))));
+using Bits = std::int64_t __attribute__((vector_size(lanes * sizeof(double))));
+
+/// lanes x lanes numbers in registers.
+using Square = std::array<Vec, lanes>;
+
+template <>
+struct Fused<Vec> {
+  static Vec multiply_add(Vec a, Vec b, Vec c) {
+#ifdef __AVX512F__
+    return _mm512_fmadd_pd(a, b, c);
+#elif defined(__AVX2__)
+    return _mm256_fmadd_pd(a, b, c);
+#elif defined(__aarch64__)
+    return vfmaq_f64(c, a, b);
+#else
+    return a * b + c;
+#endif
+  }
+};
+
+/// Calls step(0), ..., step(Count - 1) inline, so that arrays it indexes stay in registers.
+template <Index Count, class Step>
+[[gnu::always_inline]] inline void unroll(Step step) {
+#pragma GCC unroll 32
+  for (std::size_t i = 0; i < Count; ++i) step(i);
+}
+
+inline Vec broadcast(double value) { return value - Vec{}; }
+
+inline Vec load(const double* source) {
+  Vec values;
+  std::memcpy(&values, source, sizeof values);
+  return values;
+}
+
+inline Vec load(const float* source) {
+#ifdef __AVX512F__
+  return _mm512_cvtps_pd(_mm256_loadu_ps(source));
+#elif defined(__AVX2__)
+  return _mm256_cvtps_pd(_mm_loadu_ps(source));
+#else
+  return Vec{source[0], source[1]};
+#endif
+}
+
+inline void store(double* target, Vec values) { std::memcpy(target, &values, sizeof values); }
+
+/// The first `count` numbers, 0 < count <= lanes, then zeros. It reads nothing past them.
+inline Vec load_first(const double* source, Index count) {
+#ifdef __AVX512F__
+  return _mm512_maskz_loadu_pd(static_cast<__mmask8>((1U << count) - 1), source);
+#elif defined(__AVX2__)
+  return _mm256_maskload_pd(source, reinterpret_cast<__m256i>(Bits{0, 1, 2, 3} < count));
+#else
+  return Vec{source[0], count > 1 ? source[1] : 0.0};
+#endif
+}
+
+inline Vec load_first(const float* source, Index count) {
+#ifdef __AVX512F__
+  return _mm512_cvtps_pd(_mm256_maskz_loadu_ps(static_cast<__mmask8>((1U << count) - 1), source));
+#elif defined(__AVX2__)
+  const __m128i mask =
+      _mm_cmpgt_epi32(_mm_set1_epi32(static_cast<int>(count)), _mm_setr_epi32(0, 1, 2, 3));
+  return _mm256_cvtps_pd(_mm_maskload_ps(source, mask));
+#else
+  return Vec{source[0], count > 1 ? source[1] : 0.0F};
+#endif
+}
+
+inline void store_first(double* target, Vec values, Index count) {
+#ifdef __AVX512F__
+  _mm512_mask_storeu_pd(target, static_cast<__mmask8>((1U << count) - 1), values);
+#else
+  if (count == lanes) {
+    store(target, values);
+  } else {
+    for (Index lane = 0; lane < count; ++lane) target[lane] = values[lane];
+  }
+#endif
+}
+
+/// These two return `kept` if `other` is NaN.
+inline Vec minimum(Vec kept, Vec other) { return other < kept ? other : kept; }
+inline Vec maximum(Vec kept, Vec other) { return other > kept ? other : kept; }
+
+inline Vec magnitude(Vec values) {
+  return reinterpret_cast<Vec>(reinterpret_cast<Bits>(values) & 0x7fff'ffff'ffff'ffff);
+}
+
+/// The power of two in (value / 2, value], for a normal value; 0 for a smaller one.
+inline Vec floor_power_of_two(Vec values) {
+  return reinterpret_cast<Vec>(reinterpret_cast<Bits>(values) & 0x7ff0'0000'0000'0000);
+}
+
+inline Vec square_root(Vec values) {
+  unroll<lanes>([&](std::size_t lane) { values[lane] = __builtin_sqrt(values[lane]); });
+  return values;
+}
+
+/// Swaps neighbouring runs of Width lanes.
+template <std::size_t Width>
+inline Vec swap_runs(Vec values) {
+  return [&]<std::size_t... Lane>(std::index_sequence<Lane...>) {
+    return __builtin_shufflevector(values, values, (Lane ^ Width)...);
+  }(std::make_index_sequence<lanes>{});
+}
+
+template <std::size_t Width = lanes / 2>
+inline double sum_lanes(Vec values) {
+  if constexpr (Width == 0) {
+    return values[0];
+  } else {
+    return sum_lanes<Width / 2>(values + swap_runs<Width>(values));
+  }
+}
+
+template <std::size_t Width = lanes / 2>
+inline DoubleDouble sum_lanes(Pair<Vec> values) {
+  if constexpr (Width == 0) {
+    return {values.hi[0], values.lo[0]};
+  } else {
+    return sum_lanes<Width / 2>(
+        values + Pair<Vec>{swap_runs<Width>(values.hi), swap_runs<Width>(values.lo)});
+  }
+}
+
+template <std::size_t Width = 1>
+[[gnu::always_inline]] inline void transpose(Square& square) {
+  if constexpr (Width < lanes) {
+    unroll<lanes / 2>([&](std::size_t pair) {
+      const std::size_t i = pair / Width * 2 * Width + pair % Width;
+      const Vec a = square[i];
+      const Vec b = square[i + Width];
+      [&]<std::size_t... Lane>(std::index_sequence<Lane...>) {
+        square[i] =
+            __builtin_shufflevector(a, b, ((Lane & Width) ? Lane - Width + lanes : Lane)...);
+        square[i + Width] =
+            __builtin_shufflevector(a, b, ((Lane & Width) ? Lane + lanes : Lane + Width)...);
+      }(std::make_index_sequence<lanes>{});
+    });
+    transpose<2 * Width>(square);
+  }
+}
+
+/// Starts moving a cache line to the second-level cache. It never faults.
+inline void prefetch(const void* address) { __builtin_prefetch(address, 0, 2); }
+
+}  // namespace lineal

@@ -1,0 +1,124 @@
+#include "kernels/tile.hpp"
+
+#include <algorithm>
+
+namespace lineal {
+namespace {
+
+/// Calls step() once per row, with the prefetches spread evenly among the calls.
+template <class Step>
+[[gnu::always_inline]] inline void for_rows(Index rows, CacheLines upcoming, Step step) {
+  constexpr Index group = 4;
+  const Index groups = rows / group;
+  const std::byte* const* line = upcoming.data();
+  const std::byte* const* const last = line + upcoming.size();
+  const Index share = upcoming.empty() || groups == 0 ? 0 : ceil_divide(last - line, groups);
+  for (Index g = 0; g < groups; ++g) {
+    for (const auto* end = line + std::min(share, last - line); line != end; ++line)
+      prefetch(*line);
+    unroll<group>([&](std::size_t) { step(); });
+  }
+  for (Index k = groups * group; k < rows; ++k) step();
+}
+
+template <Index Height, Index Width>
+[[gnu::flatten]] void fast_tile(const double* scalars, Strips vectors, Index rows, TileSums sums,
+                                CacheLines upcoming) {
+  std::array<std::array<Vec, Width>, Height> totals{};
+  const auto for_sums = [&](auto visit) {
+    unroll<Height>([&](std::size_t i) {
+      unroll<Width>([&](std::size_t v) {
+        visit(sums.data + static_cast<Index>(i) * sums.scalar_step +
+                  static_cast<Index>(v) * sums.strip_step,
+              totals[i][v]);
+      });
+    });
+  };
+  for_sums([](const double* place, const Vec&) { prefetch(place); });
+  for_rows(rows, upcoming, [&] {
+    std::array<Vec, Width> b;
+    unroll<Width>([&](std::size_t v) {
+      b[v] = load(vectors.data + static_cast<Index>(v) * vectors.strip_step);
+    });
+    unroll<Height>([&](std::size_t i) {
+      const Vec a = broadcast(scalars[i]);
+      unroll<Width>([&](std::size_t v) { totals[i][v] = multiply_add(a, b[v], totals[i][v]); });
+    });
+    scalars += lanes;
+    vectors.data += vectors.row_step;
+  });
+  for_sums([](double* place, const Vec& total) { store(place, load(place) + total); });
+}
+
+template <Index Height, bool LowWords>
+[[gnu::flatten]] void compensated_tile(BoundedStrip scalars, BoundedStrip vectors, Index rows,
+                                       PairSlice sums, CacheLines upcoming) {
+  // Started at three times the largest possible total, a sum never changes by more than a factor
+  // of two. The difference of two successive values is then exact, and gives the rounding error.
+  const Vec reach = load(vectors.bound) * (3 * static_cast<double>(rows));
+  std::array<Vec, Height> high;
+  std::array<Vec, Height> low{};
+  unroll<Height>([&](std::size_t i) { high[i] = reach * scalars.bound[i]; });
+  Index offset = 0;
+  for_rows(rows, upcoming, [&] {
+    const Vec b = load(vectors.data + offset);
+    unroll<Height>([&](std::size_t i) {
+      const Vec a = broadcast((scalars.data + offset)[i]);
+      const Vec next = multiply_add(a, b, high[i]);
+      Vec error;
+      if constexpr (has_fma) {
+        error = multiply_add(a, b, high[i] - next);
+      } else {
+        const Pair<Vec> product = exact_product(a, b);
+        error = (product.hi + (high[i] - next)) + product.lo;
+      }
+      if constexpr (LowWords) error = multiply_add(a, load(vectors.low_words + offset), error);
+      low[i] += error;
+      high[i] = next;
+    });
+    offset += lanes;
+  });
+  unroll<Height>([&](std::size_t i) {
+    const PairSlice place = sums + static_cast<Index>(i) * lanes;
+    const Pair<Vec> total = Pair<Vec>{load(place.hi), load(place.lo)} +
+                            exact_sum(high[i] - reach * scalars.bound[i], low[i]);
+    store(place.hi, total.hi);
+    store(place.lo, total.lo);
+  });
+}
+
+/// Calls visit.operator()<N>() for the least N in Step, 2 Step, ..., Last that is at least `count`.
+template <Index Step, Index Last, Index N = Step, class Visit>
+void with_constant(Index count, Visit visit) {
+  if constexpr (N < Last) {
+    if (count > N) {
+      with_constant<Step, Last, N + Step>(count, visit);
+      return;
+    }
+  }
+  visit.template operator()<N>();
+}
+
+}  // namespace
+
+void add_tile(const double* scalars, Index height, Strips vectors, Index width, Index rows,
+              TileSums sums, CacheLines upcoming) {
+  with_constant<2, lanes>(height, [&]<Index Height>() {
+    with_constant<1, tile_vectors>(width, [&]<Index Width>() {
+      fast_tile<Height, Width>(scalars, vectors, rows, sums, upcoming);
+    });
+  });
+}
+
+void add_compensated_tile(BoundedStrip scalars, Index height, BoundedStrip vectors, Index rows,
+                          PairSlice sums, CacheLines upcoming) {
+  with_constant<2, lanes>(height, [&]<Index Height>() {
+    if (vectors.low_words != nullptr) {
+      compensated_tile<Height, true>(scalars, vectors, rows, sums, upcoming);
+    } else {
+      compensated_tile<Height, false>(scalars, vectors, rows, sums, upcoming);
+    }
+  });
+}
+
+}  // namespace lineal

@@ -1,0 +1,45 @@
+#pragma once
+
+// The register tiles behind every matrix product: sums over rows of outer products.
+
+#include <span>
+
+#include "kernels/simd.hpp"
+
+namespace lineal {
+
+/// Vectors of numbers, `row_step` doubles from one row to the next and `strip_step` across.
+struct Strips {
+  const double* data;
+  Index strip_step;
+  Index row_step = lanes;
+};
+
+/// Where a tile's sums are: that of scalar i and strip v starts at i * scalar_step + v *
+/// strip_step.
+struct TileSums {
+  double* data;
+  Index scalar_step;
+  Index strip_step;
+};
+
+/// Cache lines to prefetch while a tile runs, which hides the next panel's trip from memory.
+using CacheLines = std::span<const std::byte* const>;
+
+/// sums(i, v) += sum over k < rows of scalars[k * lanes + i] * vectors(k, v),
+/// for i < height (rounded up to even) and v < width <= tile_vectors.
+void add_tile(const double* scalars, Index height, Strips vectors, Index width, Index rows,
+              TileSums sums, CacheLines upcoming = {});
+
+/// One strip for a compensated tile. `bound` holds a power of two per lane that no entry exceeds.
+struct BoundedStrip {
+  const double* data;
+  const double* bound;
+  const double* low_words = nullptr;  ///< Optional, and only for the vector side.
+};
+
+/// Like add_tile with width 1, but exact to about 2^-100, into a lanes x lanes block of pairs.
+void add_compensated_tile(BoundedStrip scalars, Index height, BoundedStrip vectors, Index rows,
+                          PairSlice sums, CacheLines upcoming);
+
+}  // namespace lineal

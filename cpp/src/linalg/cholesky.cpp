@@ -1,0 +1,168 @@
+#include "linalg/cholesky.hpp"
+
+#include <thread>
+
+#include "kernels/panel.hpp"
+#include "kernels/tile.hpp"
+
+namespace lineal {
+
+// The matrix is padded with an identity to a whole number of groups.
+Cholesky::Cholesky(Index size)
+    : size_(size),
+      data_(allocate(group_offset(ceil_divide(size, group_width)))),
+      inverse_diagonal_(round_up(size, lanes)) {}
+
+/// From rows [row, row + lanes) of some strips, takes what their rows [first, row) account for.
+void Cholesky::subtract_earlier_rows(Index first, Index row, double* strips, Index step,
+                                     Index width) const {
+  if (first >= row) return;
+  alignas(Vec) std::array<double, lanes * group_width> sums{};
+  add_tile(at(first, row), lanes, {strips + first * lanes, step}, width, row - first,
+           {sums.data(), lanes, lanes * lanes});
+  for (Index v = 0; v < width; ++v) {
+    double* block = strips + v * step + row * lanes;
+    for (Index i = 0; i < lanes * lanes; i += lanes) {
+      store(block + i, load(block + i) - load(sums.data() + v * lanes * lanes + i));
+    }
+  }
+}
+
+/// Solves those rows against the diagonal block.
+void Cholesky::divide_rows(Index row, double* strips, Index step, Index width) const {
+  const double* diagonal = at(row, row);
+  const double* inverses = &inverse_diagonal_[row];
+  for (Index v = 0; v < width; ++v) {
+    double* block = strips + v * step + row * lanes;
+    Square rows;
+    unroll<lanes>([&](std::size_t i) { rows[i] = load(block + i * lanes); });
+    unroll<lanes>([&](std::size_t i) {
+      rows[i] *= inverses[i];
+      store(block + i * lanes, rows[i]);
+      unroll<lanes>([&](std::size_t k) {
+        if (k > i) rows[k] = multiply_add(broadcast(-diagonal[i * lanes + k]), rows[i], rows[k]);
+      });
+    });
+  }
+}
+
+bool Cholesky::factor_diagonal(Index row) {
+  double* block = at(row, row);
+  for (Index i = 0; i < lanes; ++i) {
+    double* current = block + i * lanes;
+    if (!(current[i] > 0) || !std::isfinite(current[i])) return false;
+    inverse_diagonal_[row + i] = 1 / std::sqrt(current[i]);
+    std::fill_n(current, i, 0.0);
+    const Vec scaled = load(current) * inverse_diagonal_[row + i];
+    store(current, scaled);
+    for (Index k = i + 1; k < lanes; ++k) {
+      store(block + k * lanes,
+            multiply_add(broadcast(-scaled[k]), scaled, load(block + k * lanes)));
+    }
+  }
+  return true;
+}
+
+std::optional<Cholesky> Cholesky::factor(Index size,
+                                         const std::function<void(Index, double*)>& column,
+                                         const Execution& execution) {
+  require_memory(4 * size_product(size, size), "the Cholesky factor");
+  Cholesky result(size);
+  const Index padded = round_up(size, lanes);
+  const Index groups = ceil_divide(size, group_width);
+  const int workers = execution.workers(groups, size_product(size, size, size) / 3);
+  MatrixXd columns(size, workers);
+
+  // Each group of columns needs all earlier ones, but the last of them only at its very end, so
+  // the workers run as a pipeline.
+  std::atomic<Index> finished_columns{0};
+  std::atomic<bool> failed{false};
+  execution.for_each(groups, workers, [&](Index group, int worker) {
+    if (failed) return;
+    const Index first = group * group_width;
+    const Index end = std::min(padded, first + group_width);
+    const Index step = strip_step(group);
+    double* strips = result.at(0, first);
+    for (Index j = first; j < end; ++j) {
+      double* values = columns.col(worker).data();
+      double* target = result.at(0, j);
+      const Index given = j < size ? j + 1 : 0;
+      if (j < size) column(j, values);
+      for (Index i = 0; i < given; ++i) target[i * lanes] = values[i];
+      for (Index i = given; i < end; ++i) target[i * lanes] = i == j ? 1 : 0;
+    }
+    for (Index row = 0; row < first; row += lanes) {
+      while (finished_columns.load(std::memory_order_acquire) <= row) {
+        if (failed) return;
+        std::this_thread::yield();
+      }
+      result.subtract_earlier_rows(0, row, strips, step, (end - first) / lanes);
+      result.divide_rows(row, strips, step, (end - first) / lanes);
+    }
+    for (Index row = first; row < end; row += lanes, strips += step) {
+      result.subtract_earlier_rows(0, row, strips, step, (end - row) / lanes);
+      if (!result.factor_diagonal(row)) {
+        failed = true;
+        return;
+      }
+      result.divide_rows(row, strips + step, step, (end - row) / lanes - 1);
+    }
+    finished_columns.store(end, std::memory_order_release);
+  });
+  if (failed) return std::nullopt;
+  return result;
+}
+
+void Cholesky::solve(VectorSlice b) const {
+  const Index padded = inverse_diagonal_.size();
+  VectorXd x = VectorXd::Zero(padded);
+  x.head(size_) = b;
+  for (Index col = 0; col < padded; col += lanes) {
+    const double* strip = at(0, col);
+    std::array<Vec, 2> sums{};
+    for (Index k = 0; k < col; k += 2) {
+      sums[0] = multiply_add(broadcast(x[k]), load(strip + k * lanes), sums[0]);
+      sums[1] = multiply_add(broadcast(x[k + 1]), load(strip + (k + 1) * lanes), sums[1]);
+    }
+    Vec rest = load(&x[col]) - (sums[0] + sums[1]);
+    for (Index i = 0; i < lanes; ++i) {
+      x[col + i] = rest[i] * inverse_diagonal_[col + i];
+      rest -= load(strip + (col + i) * lanes) * x[col + i];
+    }
+  }
+  for (Index col = padded - lanes; col >= 0; col -= lanes) {
+    const double* strip = at(0, col);
+    Vec solved{};
+    for (Index i = lanes - 1; i >= 0; --i) {
+      const double known = sum_lanes(load(strip + (col + i) * lanes) * solved);
+      solved[i] = (x[col + i] - known) * inverse_diagonal_[col + i];
+    }
+    store(&x[col], solved);
+    for (Index k = 0; k < col; ++k) x[k] -= sum_lanes(load(strip + k * lanes) * solved);
+  }
+  b = x.head(size_);
+}
+
+void Cholesky::solve_lower(MatrixSlice b, const Execution& execution) const {
+  const Index padded = inverse_diagonal_.size();
+  execution.for_ranges(
+      b.cols(), group_width, size_product(size_, size_, b.cols()), [&](Range cols) {
+        Panel panel(padded, cols.count);
+        Index first = padded;
+        for (Index j = 0; j < cols.count; ++j) {
+          for (Index i = 0; i < size_; ++i) {
+            panel(i, j) = b(i, cols.first + j);
+            if (panel(i, j) != 0) first = std::min(first, i / lanes * lanes);
+          }
+        }
+        for (Index row = first; row < padded; row += lanes) {
+          subtract_earlier_rows(first, row, panel.strip(0), panel.stride(), panel.strips());
+          divide_rows(row, panel.strip(0), panel.stride(), panel.strips());
+        }
+        for (Index j = 0; j < cols.count; ++j) {
+          for (Index i = first; i < size_; ++i) b(i, cols.first + j) = panel(i, j);
+        }
+      });
+}
+
+}  // namespace lineal

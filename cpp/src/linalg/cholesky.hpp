@@ -1,0 +1,55 @@
+#pragma once
+
+#include <functional>
+#include <optional>
+
+#include "kernels/simd.hpp"
+#include "lineal/execution.hpp"
+#include "runtime/buffer.hpp"
+
+namespace lineal {
+
+/// A = R'R in float64, threaded, on the same register tile as the moments.
+class Cholesky {
+ public:
+  /// column(j, out) writes A(0..j, j). Gives nothing unless A is positive definite.
+  [[nodiscard]] static std::optional<Cholesky> factor(
+      Index size, const std::function<void(Index, double*)>& column, const Execution& execution);
+
+  [[nodiscard]] Index size() const { return size_; }
+  [[nodiscard]] double operator()(Index row, Index col) const { return *at(row, col); }
+
+  /// Overwrites b with the solution of A x = b.
+  void solve(VectorSlice b) const;
+
+  /// Overwrites b with the solution of R' x = b. Leading zeros in its columns save time.
+  void solve_lower(MatrixSlice b, const Execution& execution) const;
+
+ private:
+  static constexpr Index group_width = tile_vectors * lanes;
+
+  explicit Cholesky(Index size);
+
+  /// R is stored in groups of tile_vectors strips, each strip down to its group's last row.
+  [[nodiscard]] static Index strip_step(Index group) {
+    return ((group + 1) * group_width + 1) * lanes;
+  }
+  [[nodiscard]] static Index group_offset(Index group) {
+    return (group * (group + 1) / 2 * group_width + group) * group_width;
+  }
+  [[nodiscard]] double* at(Index row, Index col) const {
+    const Index group = col / group_width;
+    return data_.get() + group_offset(group) + col % group_width / lanes * strip_step(group) +
+           row * lanes + col % lanes;
+  }
+
+  void subtract_earlier_rows(Index first, Index row, double* strips, Index step, Index width) const;
+  void divide_rows(Index row, double* strips, Index step, Index width) const;
+  [[nodiscard]] bool factor_diagonal(Index row);
+
+  Index size_;
+  Buffer data_;
+  VectorXd inverse_diagonal_;
+};
+
+}  // namespace lineal

@@ -1,0 +1,150 @@
+#include "lineal/problem.hpp"
+
+#include "kernels/pair_ops.hpp"
+#include "runtime/buffer.hpp"
+#include "runtime/message.hpp"
+
+namespace lineal {
+namespace {
+
+using Field = Moments::Field;
+
+// The square root of the relative error in a compensated sum of products, with a safety margin.
+constexpr double column_resolution = 0x1p-44;
+
+// The same without the margin: a smaller residual norm is reported as a perfect fit.
+constexpr double residual_resolution = 0x1p-47;
+
+}  // namespace
+
+PairVector::PairVector(PairView values, Index size) : words(size, 2) {
+  std::copy_n(values.hi, size, slice().hi);
+  std::copy_n(values.lo, size, slice().lo);
+}
+
+PairVector PackedSymmetric::times(PairView v) const {
+  PairVector result(size);
+  for (Index i = 0; i < size; ++i) {
+    result.set(i, dot(row(i), v, i + 1));
+    if (v[i].hi != 0) add_multiple(result.slice(), v[i], row(i), i);
+  }
+  return result;
+}
+
+Problem::Problem(Moments moments, bool fit_intercept)
+    : moments_(std::move(moments)), fit_intercept_(fit_intercept) {
+  require(moments_.rows() > 0,
+          "there is nothing to fit: there are no rows, or sample_weight is zero for all of them");
+  if (fit_intercept) return;
+  const PairView first = moments_.covariances(0);
+  const PairView means = moments_.means();
+  uncentred_ = PairVector(first, first.lo - first.hi);
+  for (Index i = 0; i < moments_.columns(); ++i) {
+    const PairSlice out = uncentred_.slice() + (moments_.covariances(i).hi - first.hi);
+    const Index last = moments_.row_size(i) - 1;
+    add_multiple(out, means[i], means, last);
+    out.set(last, out[last] + means[i] * means[i]);
+  }
+}
+
+PairView Problem::row(Index column) const {
+  const PairView centred = moments_.covariances(column);
+  return fit_intercept_ ? centred : uncentred_.view() + (centred.hi - moments_.covariances(0).hi);
+}
+
+VectorXd Problem::noise() const {
+  VectorXd result(features());
+  for (Index j = 0; j < features(); ++j) {
+    const double mean = moments_.means()[j].hi;
+    const double square = std::max(0.0, moments_.variance(j).hi) + mean * mean;
+    const double summed =
+        moments_.get(Field::shifted_square)[j] + (fit_intercept_ ? 0 : mean * mean);
+    result[j] = 8 * moments_.get(Field::precision)[j] * std::sqrt(square) +
+                column_resolution * std::sqrt(summed);
+  }
+  return result;
+}
+
+MatrixXd Problem::dense_gram(const VectorView& scales) const {
+  const Index p = features();
+  require_memory(8 * size_product(p, p), "the Gram matrix");
+  const VectorXd factors =
+      Eigen::Map<const VectorXd>(moments_.get(Field::unit), p).cwiseQuotient(scales);
+  MatrixXd result(p, p);
+  prefer_huge_pages(result.data(), result.size());
+  for (Index j = 0; j < p; ++j) {
+    result.col(j).head(j + 1) =
+        Eigen::Map<const VectorXd>(row(j).hi, j + 1).cwiseProduct(factors.head(j + 1)) * factors[j];
+  }
+  // Mirroring in small squares keeps both sides in cache.
+  constexpr Index side = 32;
+  for (Index left = 0; left < p; left += side) {
+    for (Index top = left; top < p; top += side) {
+      for (Index j = left; j < std::min(p, left + side); ++j) {
+        for (Index i = std::max(top, j + 1); i < std::min(p, top + side); ++i)
+          result(i, j) = result(j, i);
+      }
+    }
+  }
+  return result;
+}
+
+MatrixXd Problem::dense_cross(const VectorView& scales) const {
+  MatrixXd result(features(), targets());
+  for (Index k = 0; k < targets(); ++k) {
+    for (Index j = 0; j < features(); ++j) {
+      result(j, k) =
+          cross(k).hi[j] * (moments_.unit(j) / scales[j]) * moments_.unit(features() + k);
+    }
+  }
+  return result;
+}
+
+PairVector Problem::to_scaled(const VectorView& coef, Index target) const {
+  require(coef.size() == features(), "there are ", coef.size(), " coefficients for ", features(),
+          " features");
+  PairVector scaled(features());
+  for (Index j = 0; j < features(); ++j) {
+    scaled.set(j, {coef[j] * moments_.unit(j) / moments_.unit(features() + target)});
+  }
+  return scaled;
+}
+
+VectorXd Problem::from_scaled(PairView scaled, Index target) const {
+  VectorXd coef(features());
+  for (Index j = 0; j < features(); ++j) {
+    coef[j] = scaled.hi[j] * moments_.unit(features() + target) / moments_.unit(j);
+  }
+  return coef;
+}
+
+double Problem::intercept(PairView scaled, Index target) const {
+  if (!fit_intercept_) return 0;
+  const Index column = features() + target;
+  return (moments_.means()[column] - dot(moments_.means(), scaled, features())).hi *
+         moments_.unit(column);
+}
+
+DoubleDouble Problem::scaled_error(PairView scaled, Index target) const {
+  const auto summed = [&](Index column) {
+    return std::sqrt(std::max(moments_.get(Field::shifted_square)[column],
+                              row(column).hi[moments_.row_size(column) - 1]));
+  };
+  DoubleDouble error = square(target);
+  double size = summed(features() + target);
+  for (Index j = 0; j < features(); ++j) {
+    if (scaled.hi[j] == 0) continue;
+    const DoubleDouble others = dot(row(j), scaled, j) - cross(target)[j];
+    error = error + scaled[j] * (rescaled(others, 2.0) + scaled[j] * row(j)[j]);
+    size += std::abs(scaled.hi[j]) * summed(j);
+  }
+  size *= residual_resolution;
+  return error.hi <= size * size ? DoubleDouble{} : error;
+}
+
+double Problem::residual_sum_of_squares(PairView scaled, Index target) const {
+  const double unit = moments_.unit(features() + target);
+  return scaled_error(scaled, target).hi * moments_.weight().hi * unit * unit;
+}
+
+}  // namespace lineal

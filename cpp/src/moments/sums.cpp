@@ -1,0 +1,319 @@
+#include "moments/sums.hpp"
+
+#include <limits>
+#include <optional>
+
+#include "kernels/pair_ops.hpp"
+#include "kernels/tile.hpp"
+#include "kernels/whole_numbers.hpp"
+
+namespace lineal {
+namespace {
+
+constexpr double infinity = std::numeric_limits<double>::infinity();
+
+/// Small panels stay in the first-level cache; taller ones load and store each sum less often.
+/// The compensated kernel's error grows with the height.
+Index panel_rows(const Table& table, bool compensated) {
+  if (table.cols > 4 * table.head_strips * lanes && table.cols > 512) return 32;
+  return compensated || table.cols <= 16 || table.cols > 512 ? 128 : 256;
+}
+
+/// One thread's working space for a pass.
+class Worker {
+ public:
+  Worker(const Table& table, const Plan& plan)
+      : table_(table),
+        plan_(plan),
+        height_(std::min(panel_rows(table, plan.compensated), table.weights->rows())),
+        weighted_(table.weights->values() != nullptr),
+        panel_(height_, table.cols),
+        bounds_(plan.compensated ? table.strips * lanes : 0) {
+    if (weighted_ && plan.compensated) {
+      weighted_high_.emplace(height_, table.cols);
+      weighted_low_.emplace(height_, table.cols);
+    }
+    list_tiles();
+    for (Index j = 0; j < table.cols - 1; ++j) {
+      const Index place = table.place_of(j);
+      const double precision =
+          j < table.ones ? table.x->precision(j) : table.y->precision(j - table.ones);
+      if (precision > float64_precision && plan.extent.inexactness[place] == 0 &&
+          (maybe_whole_.empty() || maybe_whole_.back() != place / lanes)) {
+        maybe_whole_.push_back(place / lanes);
+      }
+    }
+  }
+
+  void add(Range rows, Sums& sums, const Execution& execution) {
+    const bool large = size_product(table_.weights->rows(), table_.cols) > 0x1p17;
+    for (Index top = rows.first; top < rows.end(); top += height_) {
+      const Range current{top, std::min(height_, rows.end() - top)};
+      table_.pack(current, panel_);
+      if (weighted_) split_weights(current);
+      for (const Index strip : maybe_whole_) check_whole(strip, current, sums.extent);
+      prepare(current.count, sums.extent);
+      upcoming_.clear();
+      if (large) list_cache_lines({current.end(), std::min(height_, rows.end() - current.end())});
+      run_tiles(current.count, sums);
+      if (table_.cols > 256) execution.checkpoint();
+    }
+  }
+
+ private:
+  struct Tile {
+    Index scalar_strip;
+    Index vector_strip;
+    Index width;
+    double work_done;  // The share of a panel's work that is done when this tile ends.
+  };
+
+  [[nodiscard]] Index tile_height(Index strip) const {
+    return std::min(lanes, table_.cols - strip * lanes);
+  }
+
+  // A tile's vector strips stay in the first-level cache while the scalar strips stream past.
+  void list_tiles() {
+    const Index most = plan_.compensated ? 1 : tile_vectors;
+    double work = 0;
+    const auto push = [&](Index scalar_strip, Index vector_strip, Index width) {
+      work += size_product(std::max(lanes, width * tile_height(scalar_strip)));
+      tiles_.push_back({scalar_strip, vector_strip, width, work});
+    };
+    for (Index first = 0; first < table_.head_strips; first += most) {
+      for (Index strip = first; strip < table_.strips; ++strip) {
+        push(strip, first, std::min({most, strip + 1 - first, table_.head_strips - first}));
+      }
+    }
+    for (Index strip = table_.head_strips; strip < table_.strips; ++strip) {
+      Tile& last = tiles_.back();
+      if (last.scalar_strip == strip && last.vector_strip + last.width == strip &&
+          last.width < most) {
+        ++last.width;
+      } else {
+        push(strip, strip, 1);
+      }
+    }
+    for (Tile& tile : tiles_) tile.work_done /= work;
+  }
+
+  void list_cache_lines(Range rows) {
+    table_.x->list_cache_lines(rows, upcoming_);
+    table_.y->list_cache_lines(rows, upcoming_);
+    for (Index i = rows.first; weighted_ && i < rows.end(); i += 8) {
+      upcoming_.push_back(reinterpret_cast<const std::byte*>(table_.weights->values() + i));
+    }
+  }
+
+  /// Writes each weight as multiplier * factor^2. For the compensated kernel the factor is a power
+  /// of two, because a rounded square root would cost it five digits.
+  void split_weights(Range rows) {
+    for_vectors(rows.count, [&](Index i, Index count) {
+      const Vec w =
+          load_first(table_.weights->values() + rows.first + i, count) * table_.weights->scale();
+      Vec factor = square_root(w);
+      if (plan_.compensated) {
+        factor = 2 * floor_power_of_two(factor);
+        store(multipliers_.data() + i, w > 0 ? w / factor / factor : Vec{});
+      }
+      store(factors_.data() + i, factor);
+    });
+  }
+
+  void check_whole(Index strip, Range rows, Extent& extent) {
+    Vec worst = load(&extent.inexactness[strip * lanes]);
+    for (Index i = 0; i < rows.count; ++i) {
+      const Vec inexactness = float32_inexactness(load(panel_.strip(strip) + i * lanes));
+      if ((*table_.weights)[rows.first + i] > 0) worst = maximum(worst, inexactness);
+    }
+    store(&extent.inexactness[strip * lanes], worst);
+  }
+
+  void prepare(Index rows, Extent& extent) {
+    for (Index strip = 0; strip < table_.strips; ++strip) {
+      if (!weighted_) {
+        prepare_strip<false, false>(strip, rows, extent);
+      } else if (plan_.compensated) {
+        prepare_strip<true, true>(strip, rows, extent);
+      } else {
+        prepare_strip<true, false>(strip, rows, extent);
+      }
+    }
+  }
+
+  /// Turns a strip of x into weighted z, and notes its range.
+  template <bool Weighted, bool ExactWeights>
+  [[gnu::flatten]] void prepare_strip(Index strip, Index rows, Extent& extent) {
+    const Index col = strip * lanes;
+    const Vec scale = load(&plan_.scale[col]);
+    const Vec offset = -load(&plan_.shift[col]);
+    const Vec typical = load(&plan_.typical[col]);
+    double* const data = panel_.strip(strip);
+    double* const high = ExactWeights ? weighted_high_->strip(strip) : nullptr;
+    double* const low = ExactWeights ? weighted_low_->strip(strip) : nullptr;
+    std::array<Vec, 2> least{typical, typical};
+    std::array<Vec, 2> most{typical, typical};
+    Vec largest{};
+    const auto step = [&](Index i, std::size_t chain) {
+      Vec x = load(data + i * lanes);
+      const Vec factor = broadcast(Weighted ? *(factors_.data() + i) : 1.0);
+      // A row of zero weight must not widen the range, but its NaN must still be found.
+      if constexpr (Weighted) x = factor > 0 ? x : multiply_add(x, Vec{}, typical);
+      least[chain] = minimum(least[chain], x);
+      most[chain] = maximum(most[chain], x);
+      Vec z = multiply_add(x, scale, offset);
+      if constexpr (Weighted) z *= factor;
+      store(data + i * lanes, z);
+      if constexpr (ExactWeights) {
+        const Pair<Vec> product = exact_product(z, broadcast(*(multipliers_.data() + i)));
+        store(high + i * lanes, product.hi);
+        store(low + i * lanes, product.lo);
+        largest = maximum(largest, magnitude(z));
+      }
+    };
+    for (Index i = 0; i + 1 < rows; i += 2) {
+      step(i, 0);
+      step(i + 1, 1);
+    }
+    if (rows % 2 != 0) step(rows - 1, 0);
+
+    const Vec min = minimum(least[0], least[1]);
+    const Vec max = maximum(most[0], most[1]);
+    store(&extent.min[col], minimum(load(&extent.min[col]), min));
+    store(&extent.max[col], maximum(load(&extent.max[col]), max));
+    if (!plan_.compensated) return;
+    if constexpr (!ExactWeights) {
+      largest = maximum(magnitude(multiply_add(min, scale, offset)),
+                        magnitude(multiply_add(max, scale, offset)));
+    }
+    store(&bounds_[col], 2 * floor_power_of_two(largest));
+  }
+
+  void run_tiles(Index rows, Sums& sums) {
+    std::size_t fetched = 0;
+    for (const Tile& tile : tiles_) {
+      const auto due = static_cast<std::size_t>(tile.work_done * size_product(upcoming_.size()));
+      const CacheLines lines = CacheLines(upcoming_).subspan(fetched, due - fetched);
+      fetched = due;
+      const Index a = tile.scalar_strip;
+      const Index b = tile.vector_strip;
+      const Index offset = table_.block_offset(a, b);
+      if (!plan_.compensated) {
+        add_tile(panel_.strip(a), tile_height(a), {panel_.strip(b), panel_.stride()}, tile.width,
+                 rows, {sums.words.get() + offset, lanes, lanes * lanes}, lines);
+        continue;
+      }
+      BoundedStrip vectors{panel_.strip(b), &bounds_[b * lanes]};
+      if (weighted_high_ && weighted_low_) {
+        vectors = {weighted_high_->strip(b), vectors.bound, weighted_low_->strip(b)};
+      }
+      add_compensated_tile({panel_.strip(a), &bounds_[a * lanes]}, tile_height(a), vectors, rows,
+                           sums.pairs() + offset, lines);
+    }
+  }
+
+  const Table& table_;
+  const Plan& plan_;
+  Index height_;
+  bool weighted_;
+  Panel panel_;
+  std::optional<Panel> weighted_high_;
+  std::optional<Panel> weighted_low_;
+  VectorXd bounds_;
+  std::vector<Tile> tiles_;
+  std::vector<Index> maybe_whole_;  // Strips with a float32 column that has looked exact so far.
+  std::vector<const std::byte*> upcoming_;
+  alignas(Vec) std::array<double, Panel::max_rows> factors_;
+  alignas(Vec) std::array<double, Panel::max_rows> multipliers_;
+};
+
+}  // namespace
+
+Extent::Extent(Index strips)
+    : min(strips * lanes), max(strips * lanes), inexactness(strips * lanes) {
+  reset();
+}
+
+void Extent::reset() {
+  min.setConstant(infinity);
+  max.setConstant(-infinity);
+  inexactness.setZero();
+}
+
+void Extent::include(const Extent& other) {
+  min = min.min(other.min);
+  max = max.max(other.max);
+  inexactness = inexactness.max(other.inexactness);
+}
+
+Sums::Sums(const Table& table, bool with_low_words)
+    : count(table.sum_count()),
+      has_low_words(with_low_words),
+      words(allocate(with_low_words ? 2 * count : count)),
+      extent(table.strips) {}
+
+void Sums::reset() {
+  std::fill_n(words.get(), has_low_words ? 2 * count : count, 0.0);
+  extent.reset();
+}
+
+void Sums::add(const Sums& other) {
+  const PairSlice total = pairs();
+  const PairSlice part = other.pairs();
+  for (Index i = 0; i < count; i += lanes) {
+    const Pair<Vec> term{load(part.hi + i), other.has_low_words ? load(part.lo + i) : Vec{}};
+    store_first(total + i, load_first(total + i, lanes) + term, lanes);
+  }
+  extent.include(other.extent);
+}
+
+Sums sum_products(const Table& table, const Plan& plan, std::span<const Range> runs,
+                  const Execution& execution) {
+  Sums total(table, true);
+  total.reset();
+  total.extent.include(plan.extent);
+  Worker worker(table, plan);
+  for (const Range rows : runs) worker.add(rows, total, execution);
+  return total;
+}
+
+Sums sum_products(const Table& table, const Plan& plan, const Execution& execution) {
+  const Index rows = table.weights->rows();
+  const double flops =
+      size_product(rows, 32 * table.cols + table.sum_count() * (plan.compensated ? 4 : 2));
+  if (flops < 4e6) return sum_products(table, plan, std::array{Range{0, rows}}, execution);
+
+  // A task is long enough to pay for folding its sums, and short enough that adding them up in
+  // float64 loses nothing that matters. There is an even number, of equal length.
+  const Index length = std::clamp<Index>(rows / 32, 2560, 32768);
+  const Index tasks = std::min(rows, round_up(ceil_divide(rows, length), 2));
+  const int workers = execution.workers(tasks, flops);
+  const int slots = Execution::reduction_slots(workers);
+  require_memory(8 * size_product(table.sum_count(), 4 + slots * (plan.compensated ? 2 : 1)),
+                 "summing the products of all pairs of features");
+
+  std::optional<Sums> total;
+  std::vector<std::optional<Worker>> spaces(workers);
+  std::vector<std::optional<Sums>> parts(slots);
+  execution.reduce(
+      tasks, workers,
+      [&](Index task, int worker, int slot) {
+        auto& space = spaces[worker];
+        auto& part = parts[slot];
+        if (!space) space.emplace(table, plan);
+        if (!part) part.emplace(table, plan.compensated);
+        part->reset();
+        const Index first = rows / tasks * task + std::min(task, rows % tasks);
+        space->add({first, rows / tasks + (task < rows % tasks ? 1 : 0)}, *part, execution);
+      },
+      [&](int slot) {
+        if (!total) {
+          total.emplace(table, true).reset();
+          total->extent.include(plan.extent);
+        }
+        total->add(parts[slot].value());
+      });
+  return std::move(total.value());
+}
+
+}  // namespace lineal

@@ -1,0 +1,141 @@
+// Wide problems: b = A'u, where (AA' + penalty) u = y.
+
+#include "kernels/panel.hpp"
+#include "lineal/dense_matrix.hpp"
+#include "lineal/gram_factor.hpp"
+#include "runtime/message.hpp"
+#include "solvers/target_groups.hpp"
+
+namespace lineal {
+namespace {
+
+/// The columns of A, times `scales`, as rows: their moments are AA'.
+///
+/// Centring leaves AA' singular along the root weights. One last row along them mends that, and
+/// changes nothing else, because the targets are centred too.
+class ColumnsAsRows final : public RowSource {
+ public:
+  ColumnsAsRows(const Design& design, const VectorXd& scales, double last_row_scale)
+      : design_(design), scales_(scales), last_row_scale_(last_row_scale) {}
+
+  [[nodiscard]] Index rows() const override { return design_.features() + 1; }
+  [[nodiscard]] Index cols() const override { return design_.rows(); }
+
+  void pack(Range rows, Range cols, Panel& panel, Index panel_column) const override {
+    require(panel_column % lanes == 0, "these rows must start a strip");
+    const Index features = std::min(rows.end(), design_.features()) - rows.first;
+    for (Index j = 0; j < cols.count; j += lanes) {
+      const Index width = std::min(lanes, cols.count - j);
+      double* strip = panel.column(panel_column + j);
+      design_.x().read(
+          cols.first + j, rows.first,
+          Eigen::Map<MatrixXd, 0, Eigen::OuterStride<>>(strip, width, features, lanes));
+      const Vec roots = load_first(&design_.root_weights()[cols.first + j], width);
+      for (Index i = 0; i < features; ++i, strip += lanes) {
+        const Index feature = rows.first + i;
+        store(strip,
+              (load_first(strip, width) - design_.centre()[feature]) * roots * scales_[feature]);
+      }
+      if (features < rows.count) store(strip, roots * last_row_scale_);
+    }
+  }
+
+ private:
+  const Design& design_;
+  const VectorXd& scales_;
+  double last_row_scale_;
+};
+
+/// Solves (AA' + penalty) u = y by the pseudo-inverse, for one penalty.
+class DualSolver {
+ public:
+  DualSolver(const Problem& dual, const VectorXd& noise, double penalty, const Execution& execution)
+      : units_(
+            Eigen::Map<const VectorXd>(dual.moments().get(Moments::Field::unit), dual.features())),
+        count_(dual.moments().rows()),
+        factor_(dual.gram(), (penalty / count_ / units_.array() / units_.array()).min(0x1p900),
+                VectorXd(dual.noise() + noise.cwiseQuotient(units_) / std::sqrt(count_)), false,
+                execution),
+        null_space_(factor_, units_.cwiseInverse()) {}
+
+  [[nodiscard]] const GramFactor& factor() const { return factor_; }
+
+  [[nodiscard]] VectorXd solve(const VectorView& y) const {
+    PairVector rhs(y.size());
+    rhs.words.col(0) = y.cwiseProduct(units_);
+    null_space_.shorten(rhs.slice());
+    rhs.words.array().colwise() /= units_.array();
+    rhs.words.array().colwise() /= units_.array();
+    return factor_.solve(rhs.view()).hi().cwiseQuotient(units_) / count_;
+  }
+
+ private:
+  VectorXd units_;
+  double count_;
+  GramFactor factor_;
+  NullSpace null_space_;
+};
+
+}  // namespace
+
+std::optional<LeastSquaresFit> solve_dual(const Design& design,
+                                          const LeastSquaresOptions& options) {
+  LeastSquaresFit fit = start_fit(design, options);
+  const Execution& execution = design.execution();
+  const Index p = design.features();
+  const VectorXd factors = penalty_factors(options, p);
+  require((factors.array() > 0).all(), "penalty_factor must be positive for the dual solver");
+
+  // Constant columns are left out, and the largest of the rest is brought near one.
+  const VectorXd plain_norms = design.summary().norms(design.fit_intercept());
+  VectorXd scales = (plain_norms.array() > 0).select(factors.cwiseSqrt().cwiseInverse(), 0.0);
+  const double unit = unit_above(plain_norms.cwiseProduct(scales).maxCoeff());
+  scales /= unit;
+  const VectorXd norms = plain_norms.cwiseProduct(scales);
+  const VectorXd column_noise = design.summary().rounding_noise().cwiseProduct(scales);
+  const bool scales_clash =
+      ((norms.array() > 0) && (norms.array() < 0x1p10 * (column_noise.maxCoeff() + 0x1p-44))).any();
+
+  const double last_row_scale =
+      design.fit_intercept() ? std::max(norms.norm(), 0.5) / std::sqrt(size_product(design.rows()))
+                             : 0;
+  const ColumnsAsRows columns(design, scales, last_row_scale);
+  const Problem dual(Moments::from_rows(columns, DenseMatrix(p + 1),
+                                        Weights(p + 1, nullptr, execution), execution),
+                     false);
+  const VectorXd noise = design.root_weights() * column_noise.norm();
+  // Forming A'u cancels heavily if AA' is ill conditioned, and refinement takes that error out.
+  const int rounds = dual.moments().get(Moments::Header::passed_gate) != 0 ? 1 : 4;
+
+  for (const auto& [alpha, targets] : targets_by_alpha(options, fit.coef.cols())) {
+    const double penalty = alpha / design.weights().sum().hi / unit / unit;
+    if (penalty > 0x1p400) {
+      // The data no longer matters to the matrix, and the scaled penalty may have overflowed.
+      fit.coef(Eigen::all, targets) =
+          (factors * (alpha / design.weights().sum().hi)).cwiseInverse().asDiagonal() *
+          design.transposed_times(design.targets()(Eigen::all, targets));
+      continue;
+    }
+    const DualSolver solver(dual, noise, penalty, execution);
+    const Index rank = solver.factor().rank();
+    if (scales_clash && rank < design.weights().positive()) return std::nullopt;
+
+    MatrixXd y = design.targets()(Eigen::all, targets);
+    const VectorXd y_units = y.cwiseAbs().colwise().maxCoeff().unaryExpr(&unit_above);
+    y *= y_units.cwiseInverse().asDiagonal();
+    MatrixXd u = MatrixXd::Zero(y.rows(), y.cols());
+    MatrixXd coef = MatrixXd::Zero(p, y.cols());
+    for (int round = 0; round < rounds; ++round) {
+      MatrixXd step = round == 0 ? y : y - design.times(coef) - penalty * u;
+      for (Index k = 0; k < y.cols(); ++k) step.col(k) = solver.solve(step.col(k));
+      u += step;
+      coef += scales.asDiagonal() * (scales.asDiagonal() * design.transposed_times(step)).eval();
+    }
+    fit.coef(Eigen::all, targets) = coef * y_units.asDiagonal();
+    if (alpha == 0) fit.rank = std::max<Index>(0, rank - (design.fit_intercept() ? 1 : 0));
+  }
+  finish_fit(design, fit);
+  return fit;
+}
+
+}  // namespace lineal

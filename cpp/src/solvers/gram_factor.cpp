@@ -1,0 +1,244 @@
+#include "lineal/gram_factor.hpp"
+
+#include <numeric>
+
+#include "kernels/pair_ops.hpp"
+#include "linalg/cholesky.hpp"
+#include "linalg/decompositions.hpp"
+
+namespace lineal {
+namespace {
+
+constexpr double borderline_ratio = 1000;
+
+// Up to this size, factoring in double-double is quicker than factoring, checking and refining.
+constexpr Index small_size = 24;
+
+// Refinement gains about -log2(inflation x 2^-53) bits a step.
+constexpr double largest_inflation = 0x1p36;
+
+using ConstVector = Eigen::Map<const VectorXd>;
+
+}  // namespace
+
+GramFactor::GramFactor(PackedSymmetric gram, VectorXd penalty, const VectorView& noise,
+                       bool well_conditioned, const Execution& execution)
+    : gram_(gram), penalty_(std::move(penalty)) {
+  kept_.reserve(gram.size);
+  if (gram.size <= small_size || !factor_in_float64(noise, well_conditioned, execution)) {
+    factor_in_double_double(noise, execution);
+  }
+}
+
+DoubleDouble GramFactor::diagonal(Index j) const {
+  return penalty_.size() > 0 ? gram_(j, j) + penalty_[j] : gram_(j, j);
+}
+
+bool GramFactor::factor_in_float64(const VectorView& noise, bool well_conditioned,
+                                   const Execution& execution) {
+  std::vector<Index> kept;
+  std::vector<Index> constant;
+  for (Index j = 0; j < gram_.size; ++j) (diagonal(j).hi == 0 ? constant : kept).push_back(j);
+  const Index size = std::ssize(kept);
+  const Index* columns = kept.data();
+  auto factor = Cholesky::factor(
+      size,
+      [&](Index j, double* out) {
+        const double* row = gram_.row(columns[j]).hi;
+        for (Index i = 0; i < j; ++i) out[i] = row[columns[i]];
+        out[j] = diagonal(columns[j]).hi;
+      },
+      execution);
+  if (!factor) return false;
+
+  VectorXd norms(size);
+  VectorXd kept_noise(size);
+  for (Index j = 0; j < size; ++j) {
+    norms[j] = std::sqrt(diagonal(columns[j]).hi);
+    kept_noise[j] = noise[columns[j]];
+  }
+  // Past the gate, the scaled matrix has no eigenvalue below 1/1024, which bounds every b / d.
+  std::vector<Index> borderline;
+  if (!well_conditioned || 32 * kept_noise.cwiseQuotient(norms).norm() * borderline_ratio >= 1) {
+    // Row j of the inverse of R' is b / d for column j.
+    VectorXd closeness = VectorXd::Zero(size);
+    double inflation = 0;
+    constexpr Index width = 384;
+    for (Index left = 0; left < size; left += width) {
+      MatrixXd inverse = MatrixXd::Zero(size, std::min(width, size - left));
+      inverse.diagonal(-left).setOnes();
+      factor->solve_lower(inverse, execution);
+      for (Index k = 0; k < inverse.cols(); ++k) {
+        closeness += inverse.col(k).cwiseAbs() * kept_noise[left + k];
+        inflation += (inverse.col(k) * norms[left + k]).squaredNorm();
+      }
+    }
+    if (!(inflation < largest_inflation) || (closeness.array() >= 0.5).any()) return false;
+    for (Index j = 0; j < size; ++j) {
+      if (closeness[j] * borderline_ratio > 1) borderline.push_back(columns[j]);
+    }
+  }
+  kept_ = std::move(kept);
+  dependent_ = std::move(constant);
+  borderline_ = std::move(borderline);
+  relations_.assign(dependent_.size(), PairVector(gram_.size));
+  rounded_ = std::make_shared<Cholesky>(std::move(*factor));
+  return true;
+}
+
+void GramFactor::factor_in_double_double(const VectorView& noise, const Execution& execution) {
+  const Index size = gram_.size;
+  require_memory(24 * size_product(size, size), "the Cholesky factor");
+  exact_.words.resize(size * (size + 1) / 2, 2);
+  VectorXd kept_noise(size);
+  VectorXd coefficients(size);
+  for (Index j = 0; j < size; ++j) {
+    if (j > small_size) execution.checkpoint();
+    const Index r = rank();
+    const Index* columns = kept_.data();
+    const PairSlice row = exact_.slice() + r * (r + 1) / 2;
+    for (Index k = 0; k < r; ++k) row.set(k, gram_.row(j)[columns[k]]);
+    substitute_forward(row);
+    const DoubleDouble residual = diagonal(j) - dot(row, row, r);
+
+    // The threshold needs only the size of the coefficients, so float64 will do for them.
+    std::copy_n(row.hi, r, coefficients.data());
+    double threshold = noise[j];
+    for (Index k = r - 1; k >= 0; --k) {
+      const double* earlier = exact_row(k).hi;
+      const double b = coefficients[k] * earlier[k];
+      threshold += std::abs(b) * kept_noise[k];
+      for_vectors(k, [&](Index i, Index count) {
+        store_first(&coefficients[i],
+                    load_first(&coefficients[i], count) - b * load_first(earlier + i, count),
+                    count);
+      });
+    }
+
+    const double distance = std::sqrt(std::max(0.0, residual.hi));
+    if (distance > threshold) {
+      if (distance < borderline_ratio * threshold) borderline_.push_back(j);
+      row.set(r, DoubleDouble{1} / sqrt(residual));
+      kept_noise[r] = noise[j];
+      kept_.push_back(j);
+      continue;
+    }
+    PairVector relation(row, r);
+    substitute_backward(relation.slice());
+    for (Index k = 0; k < r; ++k) {
+      // Noise on a column of tiny scale would otherwise pass for a large coefficient.
+      const double contribution = std::abs(relation[k].hi) * std::sqrt(diagonal(columns[k]).hi);
+      if (8 * contribution <= noise[j]) relation.set(k, {});
+    }
+    relations_.push_back(spread(relation));
+    dependent_.push_back(j);
+  }
+}
+
+void GramFactor::substitute_forward(PairSlice values) const {
+  for (Index k = 0; k < rank(); ++k) {
+    values.set(k, (values[k] - dot(exact_row(k), values, k)) * exact_row(k)[k]);
+  }
+}
+
+void GramFactor::substitute_backward(PairSlice values) const {
+  for (Index k = rank() - 1; k >= 0; --k) {
+    values.set(k, values[k] * exact_row(k)[k]);
+    add_multiple(values, -values[k], exact_row(k), k);
+  }
+}
+
+/// One value per kept column, to one per column.
+PairVector GramFactor::spread(const PairVector& values) const {
+  PairVector result(gram_.size);
+  Index k = 0;
+  for (const Index j : kept_) result.set(j, values[k++]);
+  return result;
+}
+
+MatrixXd GramFactor::upper() const {
+  MatrixXd result = MatrixXd::Zero(rank(), rank());
+  for (Index j = 0; j < rank(); ++j) {
+    for (Index i = 0; i <= j; ++i) result(i, j) = rounded_ ? (*rounded_)(i, j) : exact_row(j).hi[i];
+    if (!rounded_) result(j, j) = 1 / result(j, j);
+  }
+  return result;
+}
+
+PairVector GramFactor::solve(PairView rhs) const {
+  if (rounded_) return solve_by_refinement(rhs);
+  PairVector values(rank());
+  Index k = 0;
+  for (const Index j : kept_) values.set(k++, rhs[j]);
+  substitute_forward(values.slice());
+  substitute_backward(values.slice());
+  return dependent_.empty() ? values : spread(values);
+}
+
+PairVector GramFactor::solve_by_refinement(PairView rhs) const {
+  constexpr int max_steps = 8;
+  const Index* columns = kept_.data();
+  PairVector solution(gram_.size);
+  PairVector reached(gram_.size);
+  VectorXd step(rank());
+  for (int steps = 0; steps < max_steps; ++steps) {
+    for (Index k = 0; k < rank(); ++k) {
+      const Index j = columns[k];
+      DoubleDouble residual = rhs[j] - reached[j];
+      if (penalty_.size() > 0) residual = residual - solution[j] * penalty_[j];
+      step[k] = residual.hi;
+    }
+    rounded_->solve(step);
+    double change = 0;
+    double size = 0;
+    for (Index k = 0; k < rank(); ++k) {
+      const Index j = columns[k];
+      solution.set(j, solution[j] + step[k]);
+      change += step[k] * step[k] * diagonal(j).hi;
+      size += solution[j].hi * solution[j].hi * diagonal(j).hi;
+    }
+    if (change <= 0x1p-88 * size) break;
+    reached = gram_.times(solution.view());
+  }
+  return solution;
+}
+
+NullSpace::NullSpace(const GramFactor& factor, const VectorView& metric)
+    : factor_(&factor), metric_(metric) {
+  const Index* dependent = factor.dependent().data();
+  for (Index i = 0; i < std::ssize(factor.dependent()); ++i) {
+    if ((factor.relation(i).hi().array() != 0).any()) used_.push_back(i);
+  }
+  MatrixXd basis(metric.size(), std::ssize(used_));
+  lengths_.resize(basis.cols());
+  Index k = 0;
+  for (const Index i : used_) {
+    basis.col(k) = factor.relation(i).hi().cwiseProduct(metric);
+    basis(dependent[i], k) = -metric[dependent[i]];
+    lengths_[k] = basis.col(k).cwiseAbs().maxCoeff();
+    basis.col(k) /= lengths_[k];
+    ++k;
+  }
+  basis_ = std::make_shared<Qr>(std::move(basis));
+}
+
+void NullSpace::shorten(PairSlice values) const {
+  if (used_.empty()) return;
+  const Index size = metric_.size();
+  const Index* dependent = factor_->dependent().data();
+  // The amounts are found in float64 but applied in double-double, so their errors never change
+  // the fit. A second round removes what the first left.
+  for (int round = 0; round < 2; ++round) {
+    const MatrixXd amounts = basis_->solve(ConstVector(values.hi, size).cwiseProduct(metric_));
+    Index k = 0;
+    for (const Index i : used_) {
+      const double amount = amounts(k, 0) / lengths_[k];
+      ++k;
+      if (!std::isfinite(amount)) continue;
+      add_multiple(values, {-amount}, factor_->relation(i).view(), size);
+      values.set(dependent[i], values[dependent[i]] + amount);
+    }
+  }
+}
+
+}  // namespace lineal
