@@ -1,0 +1,46 @@
+"""Fast, exact linear regression from one pass over the rows."""
+
+from __future__ import annotations
+
+from importlib import import_module
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from lineal._config import show_config as show_config
+    from lineal.exceptions import CollinearityWarning as CollinearityWarning
+    from lineal.least_squares import lstsq as lstsq
+    from lineal.models.descent import GradientDescent as GradientDescent
+    from lineal.models.linear_regression import LinearRegression as LinearRegression
+    from lineal.models.ridge import Ridge as Ridge
+    from lineal.models.stochastic import StochasticGradientDescent as StochasticGradientDescent
+    from lineal.moments import Moments as Moments
+
+    __version__: str
+
+# Names load on first use, because scikit-learn alone takes over half a second to import.
+_MODULE_OF = {
+    "CollinearityWarning": "exceptions",
+    "GradientDescent": "models.descent",
+    "LinearRegression": "models.linear_regression",
+    "Moments": "moments",
+    "Ridge": "models.ridge",
+    "StochasticGradientDescent": "models.stochastic",
+    "__version__": "_config",
+    "lstsq": "least_squares",
+    "show_config": "_config",
+}
+_SUBPACKAGES: tuple[str, ...] = ()
+
+if not TYPE_CHECKING:
+    __all__ = sorted(name for name in _MODULE_OF if not name.startswith("_"))
+
+    def __getattr__(name: str) -> object:
+        if name in _SUBPACKAGES:
+            return import_module(f"lineal.{name}")
+        if name not in _MODULE_OF:
+            raise AttributeError(f"module 'lineal' has no attribute {name!r}")
+        globals()[name] = getattr(import_module(f"lineal.{_MODULE_OF[name]}"), name)
+        return globals()[name]
+
+    def __dir__() -> list[str]:
+        return [*_MODULE_OF, *_SUBPACKAGES]

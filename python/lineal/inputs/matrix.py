@@ -1,0 +1,107 @@
+"""The three forms in which the core takes a matrix."""
+
+import sys
+from dataclasses import dataclass
+from typing import Any, TypeAlias
+
+import numpy as np
+
+from lineal._types import Floats, Input, Numbers
+from lineal.inputs.arrays import read_array
+from lineal.inputs.tables import Chunks, as_table, read_column, read_columns, select_columns
+
+#: The labels of a table's columns. pandas allows any hashable; those other than text or whole
+#: numbers are kept as text.
+Names: TypeAlias = tuple[str | int, ...]
+
+
+@dataclass(slots=True)
+class ColumnBlocks:
+    """Columns side by side, each in its own type and chunks. One column alone has ``ndim`` 1."""
+
+    groups: list[Chunks]
+    shape: tuple[int, int]
+    names: Names | None
+    ndim: int = 2
+
+    def describe_column(self, position: int) -> str:
+        return describe_column(self.names, position)
+
+
+@dataclass(slots=True)
+class CompressedLines:
+    """A CSR or CSC matrix with sorted indices and no duplicates."""
+
+    starts: Numbers
+    indices: Numbers
+    values: Floats
+    shape: tuple[int, int]
+    by_row: bool
+    was_float32: bool
+    ndim: int = 2
+
+
+Matrix: TypeAlias = Numbers | ColumnBlocks | CompressedLines
+
+
+def describe_column(names: Names | None, position: int) -> str:
+    return str(position) if names is None else repr(names[position])
+
+
+def names_of(matrix: Matrix) -> Names | None:
+    return matrix.names if isinstance(matrix, ColumnBlocks) else None
+
+
+def read_matrix(values: Input, label: str, names: Names | None = None) -> Matrix:
+    """Any input, in any number of dimensions. A table gives the columns ``names``, in order."""
+    if isinstance(values, ColumnBlocks | CompressedLines):
+        return values
+    sparse = sys.modules.get("scipy.sparse")
+    if sparse is not None and sparse.issparse(values):
+        return _read_sparse(values, label)
+    table = as_table(values)
+    if table is None:
+        return read_array(values, label)
+    if len(table.shape) == 1:
+        name = None if table.name in (None, "") else (_plain_name(table.name),)
+        return ColumnBlocks([read_column(table, label)], (len(table), 1), name, ndim=1)
+
+    found = tuple(map(_plain_name, list(table.columns)))
+    if names is not None and found != names:
+        table, found = select_columns(table, _positions(found, names, label)), names
+    return ColumnBlocks(read_columns(table, label), table.shape, found)
+
+
+def _plain_name(name: object) -> str | int:
+    return int(name) if isinstance(name, int | np.integer) else str(name)
+
+
+def _positions(found: Names, wanted: Names, label: str) -> list[int]:
+    position_of = {name: position for position, name in enumerate(found)}
+    if missing := [name for name in wanted if name not in position_of]:
+        shown = ", ".join(map(repr, missing[:5])) + (", ..." if len(missing) > 5 else "")
+        raise ValueError(f"{label} lacks columns that the model was fitted with: {shown}")
+    if len(position_of) < len(found) or len(set(wanted)) < len(wanted):
+        raise ValueError(f"{label}'s columns cannot be matched by name, because some names repeat")
+    return [position_of[name] for name in wanted]
+
+
+def _read_sparse(matrix: Any, label: str) -> Matrix:
+    if matrix.ndim != 2:
+        return read_array(matrix.toarray(), label)
+    if max(matrix.shape) >= 2**31:
+        raise ValueError(f"a sparse {label} may have at most {2**31 - 1} rows and columns")
+    if matrix.format not in ("csr", "csc"):
+        matrix = matrix.tocsr()
+    if not matrix.has_canonical_format:
+        matrix = matrix.copy()
+        matrix.sum_duplicates()
+    values = read_array(matrix.data[: matrix.nnz], label)
+    return CompressedLines(
+        starts=np.ascontiguousarray(matrix.indptr, dtype=np.int64),
+        indices=np.ascontiguousarray(matrix.indices[: matrix.nnz], dtype=np.int32),
+        values=np.ascontiguousarray(values, dtype=np.float64),
+        shape=matrix.shape,
+        by_row=matrix.format == "csr",
+        was_float32=values.dtype == np.float32,
+    )

@@ -1,0 +1,110 @@
+"""Least squares and ridge: choosing a solver for the shape of the data, and `lstsq`."""
+
+from typing import NamedTuple
+
+from lineal import _core
+from lineal._parameters import thread_count
+from lineal._types import Floats, Input
+from lineal.exceptions import CollinearityWarning, warn, warn_not_converged
+from lineal.inputs import read_dataset
+from lineal.inputs.matrix import describe_column
+from lineal.problem import Problem
+
+SOLVERS = ("auto", "cholesky", "qr", "svd")
+
+# The dual treats sparse input as dense, which pays up to about this many operations.
+_MOST_SPARSE_DUAL_WORK = 4e9
+
+
+class LeastSquaresOptions(NamedTuple):
+    """Mirrors the C++ struct of this name, field for field."""
+
+    alpha: Floats | None = None
+    penalty_factor: Floats | None = None
+    lower: Floats | None = None
+    upper: Floats | None = None
+    drop: bool = False
+
+
+class LeastSquaresFit(NamedTuple):
+    """Mirrors the C++ struct of this name, and says which solver ran."""
+
+    coef: Floats
+    intercept: Floats
+    rss: Floats
+    rank: int | None
+    dependent: list[int]
+    borderline: list[int]
+    converged: bool
+    solver: str
+
+
+def _choose_solver(problem: Problem, options: LeastSquaresOptions, asked: str) -> str:
+    if asked in ("qr", "svd"):
+        if options.lower is not None:
+            raise ValueError(f"solver={asked!r} cannot keep bounds or signs; use solver='auto'")
+        return asked
+    data = problem.data
+    if data is None or problem.prefers_moments or options.lower is not None:
+        return "cholesky"
+    n, p = data.n_rows, data.schema.n_features
+    if p <= n:
+        return "cholesky" if asked == "cholesky" or options.drop else "lsmr"
+    if options.drop:
+        return "qr"
+    too_slow = data.is_sparse and n * n * p > _MOST_SPARSE_DUAL_WORK
+    return "lsmr" if too_slow and asked == "auto" else "dual"
+
+
+def _run(problem: Problem, options: LeastSquaresOptions, solver: str) -> LeastSquaresFit:
+    if solver == "cholesky":
+        state = problem.require_moments().state
+        return LeastSquaresFit(
+            *_core.solve_moments(state, problem.fit_intercept, options, problem.threads), solver
+        )
+    data = problem.require_rows(f"solver={solver!r}")
+    result = _core.solve_rows(data, problem.fit_intercept, solver, options, problem.threads)
+    if result is None:
+        # The dual has declined: unlike these two, it cannot scale each column on its own.
+        return _run(problem, options, "qr" if options.alpha is None else "cholesky")
+    return LeastSquaresFit(*result, solver)
+
+
+def describe_columns(problem: Problem, positions: list[int]) -> str:
+    """Such as ``column 3`` or ``columns 'a', 'b'``, cut short if there are many."""
+    shown = [describe_column(problem.schema.feature_names, j) for j in positions[:5]]
+    more = f" and {len(positions) - 5} more" if len(positions) > 5 else ""
+    return f"column{'s' if len(positions) > 1 else ''} {', '.join(shown)}{more}"
+
+
+def solve_least_squares(
+    problem: Problem, options: LeastSquaresOptions, solver: str = "auto"
+) -> LeastSquaresFit:
+    """Solve by the named solver, or the one that suits the data, and warn of a doubtful result."""
+    fit = _run(problem, options, _choose_solver(problem, options, solver))
+    if fit.borderline and (options.alpha is None or not options.alpha.all()):
+        warn(
+            f"{describe_columns(problem, fit.borderline)} of X can almost be made from the "
+            "intercept and earlier columns, so rounding in the input may sway the coefficients",
+            CollinearityWarning,
+        )
+    if not fit.converged:
+        warn_not_converged(
+            "the sparse solver did not converge, because X is too ill conditioned; "
+            "solver='cholesky' is exact, if a dense matrix of that size fits in memory"
+        )
+    return fit
+
+
+_PLAIN = LeastSquaresOptions()
+
+
+def lstsq(X: Input, y: Input, sample_weight: Input = None, *, n_jobs: int | None = None) -> Floats:
+    """The shortest ``coef`` that minimises ``|y - X @ coef|``, with no intercept.
+
+    Returns:
+        One value per feature, or a matrix with a column per target if ``y`` has 2 dimensions.
+    """
+    data = read_dataset(X, y, sample_weight, owner="lstsq")
+    coef = solve_least_squares(Problem(data.schema, False, thread_count(n_jobs), data), _PLAIN).coef
+    return coef[:, 0] if data.schema.y_is_vector else coef

@@ -1,0 +1,44 @@
+"""What a solver is given."""
+
+from dataclasses import dataclass
+
+from lineal.inputs import Dataset, Schema
+from lineal.moments import Moments
+
+# Up to this many features the moments are cheap, whatever the number of rows.
+_FEW_FEATURES = 64
+
+# Past this many sparse features, iterating on the rows beats factoring a dense p×p matrix.
+_MOST_SPARSE_FEATURES = 1000
+
+
+def suits_moments(data: Dataset) -> bool:
+    """Whether a p×p matrix is the better way into this data than its rows."""
+    most = min(data.n_rows, _MOST_SPARSE_FEATURES) if data.is_sparse else data.n_rows
+    return data.schema.n_features <= max(most, _FEW_FEATURES)
+
+
+@dataclass(slots=True)
+class Problem:
+    """Rows, their moments, or both. ``data`` is None after streaming."""
+
+    schema: Schema
+    fit_intercept: bool
+    threads: int
+    data: Dataset | None = None
+    moments: Moments | None = None
+
+    def require_rows(self, reason: str) -> Dataset:
+        if self.data is None:
+            raise ValueError(f"{reason} needs the rows, so it cannot work from moments or a stream")
+        return self.data
+
+    def require_moments(self) -> Moments:
+        """The moments, which are made from the rows at the first call and then kept."""
+        if self.moments is None:
+            self.moments = Moments.from_dataset(self.require_rows("this fit"), self.threads)
+        return self.moments
+
+    @property
+    def prefers_moments(self) -> bool:
+        return self.data is None or suits_moments(self.data)
