@@ -1,0 +1,70 @@
+import numpy as np
+import pytest
+from scipy import sparse
+from sklearn.exceptions import ConvergenceWarning
+
+from lineal import LinearRegression, StochasticGradientDescent
+from tests.helpers import assert_close, parameters, regression, streamed
+
+
+def test_unscaled_input():
+    x = np.linspace(500, 3000, 100)[:, None]
+    model = StochasticGradientDescent(random_state=0).fit(x, 2 * x[:, 0])
+    np.testing.assert_allclose(parameters(model), [0, 2], atol=1e-8)
+
+
+def test_the_intercept_of_sparse_input():
+    X = 5 + np.random.default_rng(0).standard_normal((200, 2))
+    model = StochasticGradientDescent(random_state=0).fit(sparse.csr_array(X), 100 + X @ [1, 2])
+    np.testing.assert_allclose(parameters(model), [100, 1, 2], rtol=1e-9)
+
+
+@pytest.mark.parametrize("batch_size", [1, 4])
+@pytest.mark.parametrize("layout", [np.asarray, np.asfortranarray, sparse.csr_array])
+def test_each_step_is_the_textbook_one(batch_size, layout):
+    X, y = regression(40, 11)
+    X[np.abs(X) < 0.5] = 0
+    A = np.column_stack([np.ones(len(X)), (X - X.mean(axis=0)) / X.std(axis=0)])
+    theta = np.zeros(12)
+    for rows in np.arange(40).reshape(-1, batch_size):
+        theta += 0.02 * A[rows].T @ (y[rows] - A[rows] @ theta) / batch_size
+    model = StochasticGradientDescent(batch_size=batch_size, learning_rate=0.02, shuffle=False)
+    assert_close(model.partial_fit(layout(X), y).predict(X), A @ theta, 1e-13)
+
+
+@pytest.mark.parametrize("n", [50, 20_000])
+@pytest.mark.parametrize("batch_size", [1, 32])
+@pytest.mark.parametrize("scaling", ["zscore", "minmax"])
+def test_nearly_reaches_the_least_squares_loss(n, batch_size, scaling):
+    X, y = regression(n, 6, noise=2)
+    X = (X + 0.5 * X[:, :1]) * np.logspace(-3, 3, 6) + 10
+    weights = np.random.default_rng(0).integers(0, 4, n)
+    model = StochasticGradientDescent(batch_size=batch_size, scaling=scaling, random_state=0)
+    rss = weights @ (y - model.fit(X, y, weights).predict(X)) ** 2
+    assert rss < 1.01 * LinearRegression().fit(X, y, weights).rss_
+
+
+def test_a_stream_approaches_the_truth():
+    X, y = regression(100_000, noise=1)
+    model = streamed(StochasticGradientDescent(random_state=0), 100 * X + 7, y, rows=500)
+    np.testing.assert_allclose(100 * model.coef_, [1, 2, 3], atol=0.15)
+    assert model.n_iter_ == len(model.loss_curve_) == 200
+
+
+def test_a_diverging_rate_is_refused():
+    X, y = regression(500)
+    with pytest.raises(ValueError, match=r"diverges.*largest stable one is 0\.5"):
+        StochasticGradientDescent(learning_rate=0.6).fit(X, y)
+    with pytest.raises(ValueError, match="diverges"):
+        StochasticGradientDescent(learning_rate=0.49, random_state=0).fit(X, y)
+
+
+def test_the_seed_decides_the_result():
+    X, y = regression()
+    a, b, c = (StochasticGradientDescent(random_state=seed).fit(X, y).coef_ for seed in (0, 0, 1))
+    assert a.tobytes() == b.tobytes() != c.tobytes()
+
+
+def test_running_out_of_epochs_warns():
+    with pytest.warns(ConvergenceWarning, match="max_iter=2"):
+        StochasticGradientDescent(max_iter=2).fit(*regression())
