@@ -35,6 +35,7 @@ function(lineal_add_core target isa)
   target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR}/cpp/src)
   target_precompile_headers(${target} PRIVATE <Eigen/Core> <functional> <memory> <sstream> <thread>)
   if(NOT isa STREQUAL baseline)
-    target_compile_options(${target} PRIVATE -march=x86-64-${isa})
+    # Public, because Eigen compiled for two instruction sets must not meet in one program.
+    target_compile_options(${target} PUBLIC -march=x86-64-${isa})
   endif()
 endfunction()
