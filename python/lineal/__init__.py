@@ -9,6 +9,7 @@ if TYPE_CHECKING:
     from lineal._config import show_config as show_config
     from lineal.exceptions import CollinearityWarning as CollinearityWarning
     from lineal.least_squares import lstsq as lstsq
+    from lineal.models.bayes import BayesianRegression as BayesianRegression
     from lineal.models.descent import GradientDescent as GradientDescent
     from lineal.models.linear_regression import LinearRegression as LinearRegression
     from lineal.models.ridge import Ridge as Ridge
@@ -19,6 +20,7 @@ if TYPE_CHECKING:
 
 # Names load on first use, because scikit-learn alone takes over half a second to import.
 _MODULE_OF = {
+    "BayesianRegression": "models.bayes",
     "CollinearityWarning": "exceptions",
     "GradientDescent": "models.descent",
     "LinearRegression": "models.linear_regression",

@@ -1,0 +1,290 @@
+#include "bayes/evidence.hpp"
+#include "kernels/pair_ops.hpp"
+#include "linalg/cholesky.hpp"
+#include "linalg/decompositions.hpp"
+#include "lineal/gram_factor.hpp"
+#include "runtime/message.hpp"
+
+namespace lineal {
+namespace {
+
+using Learn = BayesOptions::Learn;
+
+// Stands in for the infinite penalty of a pruned feature.
+constexpr double pruned = 0x1p400;
+
+/// The prior's precision for the scaled coefficients, up to a factor.
+class Shape {
+ public:
+  Shape(const Problem& problem, const BayesOptions& options, const Execution& execution) {
+    const Index p = problem.features();
+    const Eigen::Map<const VectorXd> units(problem.moments().get(Moments::Field::unit), p);
+    VectorXd factors =
+        problem.summary().scales(options.scaling, problem.fit_intercept()).cwiseQuotient(units);
+    if (options.learn != Learn::nothing) {
+      for (Index j = 0; options.scaling != Scaling::none && j < p; ++j) {
+        if (problem.gram()(j, j).hi == 0) factors[j] = 1;
+      }
+      factors /= factors.maxCoeff();
+      diagonal_ = factors.cwiseAbs2();
+    } else if (options.precision.cols() == 1) {
+      diagonal_ = options.precision.col(0).cwiseProduct(factors).cwiseProduct(factors);
+    } else {
+      full_ = factors.asDiagonal() * options.precision * factors.asDiagonal();
+      diagonal_ = full_.diagonal();
+    }
+    require(diagonal_.allFinite() && diagonal_.minCoeff() > 0,
+            "the prior's precision is out of float64's range at the scale of X; use "
+            "scaling='zscore'");
+    if (full_.size() == 0) return;
+    root_ = Cholesky::factor(
+        p, [&](Index j, double* out) { std::copy_n(&full_(0, j), j + 1, out); }, execution);
+    require(root_.has_value(), "prior_precision is not positive definite");
+  }
+
+  [[nodiscard]] const VectorXd& diagonal() const { return diagonal_; }
+
+  /// Empty for a diagonal prior.
+  [[nodiscard]] const MatrixXd& full() const { return full_; }
+
+  /// The logarithm of the determinant once the diagonal is scaled to ones.
+  [[nodiscard]] double log_correlation() const {
+    double total = 0;
+    for (Index j = 0; root_ && j < diagonal_.size(); ++j) {
+      total += std::log((*root_)(j, j) * (*root_)(j, j) / diagonal_[j]);
+    }
+    return total;
+  }
+
+  /// Takes columns of one entry per feature to the basis in which the shape is the identity.
+  void whiten(MatrixXd& columns, const Execution& execution) const {
+    if (root_) {
+      root_->solve_lower(columns, execution);
+    } else {
+      columns.array().colwise() /= diagonal_.array().sqrt();
+    }
+  }
+
+ private:
+  VectorXd diagonal_;
+  MatrixXd full_;
+  std::optional<Cholesky> root_;
+};
+
+/// One target, less what the prior's mean predicts.
+struct Target {
+  Target(const Problem& problem, const BayesOptions& options, Index k)
+      : index(k),
+        unit(problem.moments().unit(problem.features() + k)),
+        mean(problem.to_scaled(options.mean.col(k), k)),
+        cross(problem.cross(k), problem.features()) {
+    add_multiple(cross.slice(), {-1}, problem.gram().times(mean.view()).view(), cross.size());
+    const double weight = problem.moments().weight().hi;
+    noise = {Noise::Kind::learnt,
+             0,
+             {},
+             weight,
+             problem.fit_intercept() ? weight - 1 : weight,
+             float64_precision * float64_precision / 64};
+    if (options.noise_prior) {
+      noise.kind = Noise::Kind::averaged;
+      noise.prior = {options.noise_prior->shape, options.noise_prior->rate / weight / unit / unit};
+      require(noise.count + 2 * noise.prior.shape > 0,
+              "sample_weight counts repeats of rows, and its sum is too small for noise_prior");
+    } else if (options.noise_precision.size() > 0) {
+      noise.kind = Noise::Kind::known;
+      noise.given = 1 / (options.noise_precision[k] * unit * unit * weight);
+    } else if (noise.count < 0.5) {
+      require(problem.moments().rows() == 1, "sample_weight counts repeats of rows, but sums to ",
+              weight, ", too few to learn the noise from; rescale it or give noise_precision");
+      // One row says nothing of the noise, but a stream must be able to start with it.
+      noise.kind = Noise::Kind::known;
+      noise.given = 0x1p100;
+    } else if (options.learn == Learn::nothing) {
+      noise.kind = Noise::Kind::tied;
+      noise.given = 1 / unit / unit;
+    }
+  }
+
+  Index index;
+  double unit;
+  PairVector mean;
+  PairVector cross;
+  Noise noise{};
+};
+
+/// The gram's spectrum in the prior's metric. It comes from the exact factor, because the gram's
+/// own eigenvalues would keep half the digits.
+class Spectrum {
+ public:
+  Spectrum(const Problem& problem, const Shape& shape, const Execution& execution)
+      : problem_(problem), factor_(problem, execution), upper_(factor_.upper()) {
+    const Index rank = factor_.rank();
+    MatrixXd root(problem.features(), rank);
+    Index i = 0;
+    for (const Index j : factor_.kept()) root.row(j) = upper_.col(i++).transpose();
+    i = 0;
+    MatrixXd relations(rank, problem.features() - rank);
+    for (const Index j : factor_.dependent()) {
+      relations.col(i) = kept_part(factor_.relation(i));
+      least_size_ = std::max(least_size_, 1e-20 * problem.gram()(j, j).hi / shape.diagonal()[j]);
+      ++i;
+    }
+    relations = product(upper_, relations);
+    i = 0;
+    for (const Index j : factor_.dependent()) root.row(j) = relations.col(i++).transpose();
+    shape.whiten(root, execution);
+    Svd svd(root);
+    eigenvalues_ = svd.values.array().square();
+    directions_ = std::move(svd.v);
+  }
+
+  [[nodiscard]] Diagonalised diagonalise(const Target& target) const {
+    MatrixXd along = kept_part(target.cross);
+    solve_upper_transposed(upper_, along);
+    const PairVector fitted = factor_.solve(problem_.cross(target.index));
+    return {eigenvalues_, transposed_product(directions_, along).array().square(),
+            problem_.scaled_error(fitted.view(), target.index).hi, least_size_};
+  }
+
+ private:
+  [[nodiscard]] VectorXd kept_part(const PairVector& values) const {
+    VectorXd part(factor_.rank());
+    Index i = 0;
+    for (const Index j : factor_.kept()) part[i++] = values[j].hi;
+    return part;
+  }
+
+  const Problem& problem_;
+  GramFactor factor_;
+  MatrixXd upper_;
+  Eigen::ArrayXd eigenvalues_;
+  MatrixXd directions_;
+  double least_size_ = 0;
+};
+
+/// The gram plus a penalty with this diagonal, and `size` x the shape's entries off it.
+PairVector penalised_gram(PackedSymmetric gram, const Shape& shape, double size,
+                          const VectorXd& diagonal) {
+  PairVector sum(gram.entries, gram.size * (gram.size + 1) / 2);
+  for (Index j = 0; j < gram.size; ++j) {
+    const PairSlice row = sum.slice() + j * (j + 1) / 2;
+    row.set(j, row[j] + diagonal[j]);
+    for (Index i = 0; shape.full().size() > 0 && i < j; ++i) {
+      row.set(i, row[i] + size * shape.full()(i, j));
+    }
+  }
+  return sum;
+}
+
+Posterior condition(const Problem& problem, const Shape& shape, const Target& target, double size,
+                    const VectorXd& penalty, const Execution& execution) {
+  const Index p = problem.features();
+  const VectorXd diagonal = penalty.array().isFinite().select(penalty, pruned);
+  const PairVector sum = penalised_gram(problem.gram(), shape, size, diagonal);
+  // The prior tells collinear columns apart, so only the arithmetic's own rounding limits the rank.
+  VectorXd rounding(p);
+  for (Index j = 0; j < p; ++j) rounding[j] = 0x1p-48 * std::sqrt(problem.gram()(j, j).hi);
+  const GramFactor factor({sum.view(), p}, {}, rounding, problem.well_conditioned(), execution);
+  require(factor.rank() == p,
+          "prior_precision is too small to tell the collinear columns of X apart; raise it");
+
+  const MatrixXd upper = factor.upper();
+  Posterior result;
+  result.root = MatrixXd::Identity(p, p);
+  // The inverse is triangular too, so each group of its columns needs only a corner.
+  execution.for_ranges(p, 96, size_product(p, p, p), [&](Range cols) {
+    const Index rest = p - cols.first;
+    solve_upper_transposed(upper.bottomRightCorner(rest, rest),
+                           result.root.block(cols.first, cols.first, rest, cols.count));
+  });
+  PairVector scaled = factor.solve(target.cross.view());
+  double log_determinant = -shape.log_correlation();
+  for (Index j = 0; j < p; ++j) {
+    log_determinant += 2 * std::log(upper(j, j) / std::sqrt(diagonal[j]));
+    if (std::isfinite(penalty[j])) continue;
+    scaled.set(j, {});
+    result.root.row(j).setZero();
+    result.root.col(j).setZero();
+    result.effective_parameters -= 1;
+  }
+
+  const VectorXd step = scaled.hi();
+  const auto times_penalty = [&](const MatrixView& rows) -> MatrixXd {
+    if (shape.full().size() > 0) return size * product(rows, shape.full());
+    return rows * diagonal.asDiagonal();
+  };
+  result.effective_parameters +=
+      static_cast<double>(p) - times_penalty(result.root).cwiseProduct(result.root).sum();
+  add_multiple(scaled.slice(), {1}, target.mean.view(), p);
+  const double error = problem.scaled_error(scaled.view(), target.index).hi +
+                       times_penalty(MatrixXd(step.transpose())).row(0).dot(step);
+
+  const Noise& noise = target.noise;
+  const double deviation = std::sqrt(noise.spread(size, error)) * target.unit;
+  result.coef = problem.from_scaled(scaled.view(), target.index);
+  result.intercept = problem.intercept(scaled.view(), target.index);
+  result.noise_deviation = deviation * std::sqrt(noise.weight);
+  result.log_evidence = noise.log_evidence(size, error, log_determinant) -
+                        noise.count * std::log(target.unit) -
+                        (problem.fit_intercept() ? std::log(noise.weight) / 2 : 0);
+  const double reference =
+      noise.kind == Noise::Kind::averaged ? 1 / std::sqrt(noise.weight) : deviation;
+  result.prior_precision.resize(p);
+  for (Index j = 0; j < p; ++j) {
+    const double unit = problem.moments().unit(j);
+    result.root.col(j) *= deviation / unit;
+    result.prior_precision[j] = penalty[j] * (unit / reference) * (unit / reference);
+  }
+  return result;
+}
+
+}  // namespace
+
+void BayesOptions::validate(Index features, Index targets) const {
+  require(learn != Learn::nothing || (precision.rows() == features &&
+                                      (precision.cols() == 1 || precision.cols() == features)),
+          "prior_precision must have one row per feature");
+  require(mean.rows() == features && mean.cols() == targets,
+          "prior_mean must have one value per feature and target");
+  require(noise_precision.size() == 0 || noise_precision.size() == targets,
+          "noise_precision must have one value per target");
+}
+
+std::vector<Posterior> solve_bayes(const Problem& problem, const BayesOptions& options,
+                                   const Execution& execution) {
+  const Index p = problem.features();
+  const Index targets = problem.targets();
+  options.validate(p, targets);
+  require_memory(8 * size_product(p, p, 3 * targets + 8), "the posterior covariances");
+  const Shape shape(problem, options, execution);
+  std::optional<Spectrum> spectrum;
+  if (options.learn != Learn::nothing ||
+      (options.noise_precision.size() == 0 && !options.noise_prior)) {
+    spectrum.emplace(problem, shape, execution);
+  }
+
+  std::vector<Posterior> posteriors(targets);
+  const int workers = execution.workers(targets, size_product(targets, p, p * p + 10'000));
+  execution.for_each(targets, workers, [&](Index k, int) {
+    const Target target(problem, options, k);
+    const Noise& noise = target.noise;
+    double size = noise.kind == Noise::Kind::averaged ? 1 / noise.weight
+                                                      : noise.given * target.unit * target.unit;
+    if (spectrum && (options.learn != Learn::nothing || noise.kind == Noise::Kind::tied)) {
+      size = best_size(spectrum->diagonalise(target), noise);
+    }
+    VectorXd penalty = size * shape.diagonal();
+    require(penalty.minCoeff() > 0 && (penalty.array() < 0x1p900).all(),
+            "the ratio of prior_precision to noise_precision is out of float64's range");
+    const bool converged =
+        options.learn != Learn::relevance ||
+        determine_relevance(problem.gram(), target.cross.view(),
+                            problem.scaled_error(target.mean.view(), k), noise, penalty, execution);
+    posteriors[k] = condition(problem, shape, target, size, penalty, execution);
+    posteriors[k].converged = converged;
+  });
+  return posteriors;
+}
+
+}  // namespace lineal
