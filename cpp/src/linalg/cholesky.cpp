@@ -1,6 +1,7 @@
 #include "linalg/cholesky.hpp"
 
 #include <thread>
+#include <vector>
 
 #include "kernels/panel.hpp"
 #include "kernels/tile.hpp"
@@ -8,10 +9,17 @@
 namespace lineal {
 
 // The matrix is padded with an identity to a whole number of groups.
-Cholesky::Cholesky(Index size)
-    : size_(size),
-      data_(allocate(group_offset(ceil_divide(size, group_width)))),
-      inverse_diagonal_(round_up(size, lanes)) {}
+void Cholesky::resize(Index size) {
+  if (const Index groups = ceil_divide(size, group_width); groups > groups_allocated_) {
+    groups_allocated_ = std::max(groups, groups_allocated_ * 3 / 2);
+    require_memory(8 * size_product(group_offset(groups_allocated_)), "the Cholesky factor");
+    Buffer larger = allocate(group_offset(groups_allocated_));
+    std::copy_n(data_.get(), group_offset(ceil_divide(size_, group_width)), larger.get());
+    data_ = std::move(larger);
+  }
+  size_ = size;
+  inverse_diagonal_.conservativeResize(round_up(size, lanes));
+}
 
 /// From rows [row, row + lanes) of some strips, takes what their rows [first, row) account for.
 void Cholesky::subtract_earlier_rows(Index first, Index row, double* strips, Index step,
@@ -66,26 +74,35 @@ bool Cholesky::factor_diagonal(Index row) {
 std::optional<Cholesky> Cholesky::factor(Index size,
                                          const std::function<void(Index, double*)>& column,
                                          const Execution& execution) {
-  require_memory(4 * size_product(size, size), "the Cholesky factor");
-  Cholesky result(size);
+  Cholesky result;
+  if (!result.extend(size, column, execution)) return std::nullopt;
+  return result;
+}
+
+bool Cholesky::extend(Index size, const std::function<void(Index, double*)>& column,
+                      const Execution& execution) {
+  const Index start = first_asked();
+  resize(size);
   const Index padded = round_up(size, lanes);
-  const Index groups = ceil_divide(size, group_width);
-  const int workers = execution.workers(groups, size_product(size, size, size) / 3);
+  const Index groups = ceil_divide(size, group_width) - start / group_width;
+  const int workers = execution.workers(
+      groups, (size_product(size, size, size) - size_product(start, start, start)) / 3);
   MatrixXd columns(size, workers);
 
   // Each group of columns needs all earlier ones, but the last of them only at its very end, so
   // the workers run as a pipeline.
-  std::atomic<Index> finished_columns{0};
+  std::atomic<Index> finished_columns{start};
   std::atomic<bool> failed{false};
-  execution.for_each(groups, workers, [&](Index group, int worker) {
+  execution.for_each(groups, workers, [&](Index task, int worker) {
     if (failed) return;
-    const Index first = group * group_width;
-    const Index end = std::min(padded, first + group_width);
+    const Index group = start / group_width + task;
+    const Index first = std::max(start, group * group_width);
+    const Index end = std::min(padded, (group + 1) * group_width);
     const Index step = strip_step(group);
-    double* strips = result.at(0, first);
+    double* strips = at(0, first);
     for (Index j = first; j < end; ++j) {
       double* values = columns.col(worker).data();
-      double* target = result.at(0, j);
+      double* target = at(0, j);
       const Index given = j < size ? j + 1 : 0;
       if (j < size) column(j, values);
       for (Index i = 0; i < given; ++i) target[i * lanes] = values[i];
@@ -96,21 +113,49 @@ std::optional<Cholesky> Cholesky::factor(Index size,
         if (failed) return;
         std::this_thread::yield();
       }
-      result.subtract_earlier_rows(0, row, strips, step, (end - first) / lanes);
-      result.divide_rows(row, strips, step, (end - first) / lanes);
+      subtract_earlier_rows(0, row, strips, step, (end - first) / lanes);
+      divide_rows(row, strips, step, (end - first) / lanes);
     }
     for (Index row = first; row < end; row += lanes, strips += step) {
-      result.subtract_earlier_rows(0, row, strips, step, (end - row) / lanes);
-      if (!result.factor_diagonal(row)) {
+      subtract_earlier_rows(0, row, strips, step, (end - row) / lanes);
+      if (!factor_diagonal(row)) {
         failed = true;
         return;
       }
-      result.divide_rows(row, strips + step, step, (end - row) / lanes - 1);
+      divide_rows(row, strips + step, step, (end - row) / lanes - 1);
     }
     finished_columns.store(end, std::memory_order_release);
   });
-  if (failed) return std::nullopt;
-  return result;
+  return !failed;
+}
+
+// Row j is rotated into the rows below it, a strip at a time.
+void Cholesky::isolate(Index j) {
+  const Index padded = inverse_diagonal_.size();
+  std::vector<std::array<double, 2>> rotations(padded);
+  for (Index row = 0; row <= j; ++row) *at(row, j) = 0;
+  for (Index col = j / lanes * lanes; col < padded; col += lanes) {
+    double* strip = at(0, col);
+    Vec rest = load(strip + j * lanes);
+    store(strip + j * lanes, Vec{});
+    const auto rotate = [&](Index row) {
+      const auto [cosine, sine] = rotations[row];
+      const Vec kept = load(strip + row * lanes);
+      store(strip + row * lanes, multiply_add(rest, broadcast(sine), kept * cosine));
+      rest = multiply_add(rest, broadcast(cosine), kept * -sine);
+    };
+    for (Index row = j + 1; row < col; ++row) rotate(row);
+    for (Index row = std::max(j + 1, col); row < col + lanes; ++row) {
+      const double diagonal = strip[row * lanes + row - col];
+      const double extra = rest[row - col];
+      const double inverse = 1 / std::sqrt(diagonal * diagonal + extra * extra);
+      inverse_diagonal_[row] = inverse;
+      rotations[row] = {diagonal * inverse, extra * inverse};
+      rotate(row);
+      rest[row - col] = 0;
+    }
+  }
+  *at(j, j) = inverse_diagonal_[j] = 1;
 }
 
 void Cholesky::solve(VectorSlice b) const {

@@ -16,6 +16,18 @@ class Cholesky {
   [[nodiscard]] static std::optional<Cholesky> factor(
       Index size, const std::function<void(Index, double*)>& column, const Execution& execution);
 
+  /// Grows the matrix to `size`, asking for its columns from first_asked() on. Returns whether it
+  /// is still positive definite; if not, the factor is spoilt.
+  [[nodiscard]] bool extend(Index size, const std::function<void(Index, double*)>& column,
+                            const Execution& execution);
+  [[nodiscard]] Index first_asked() const { return size_ / lanes * lanes; }
+
+  /// Empties the matrix, but keeps its memory.
+  void clear() { size_ = 0; }
+
+  /// Replaces a row and column of the matrix with those of the identity.
+  void isolate(Index j);
+
   [[nodiscard]] Index size() const { return size_; }
   [[nodiscard]] double operator()(Index row, Index col) const { return *at(row, col); }
 
@@ -27,8 +39,6 @@ class Cholesky {
 
  private:
   static constexpr Index group_width = tile_vectors * lanes;
-
-  explicit Cholesky(Index size);
 
   /// R is stored in groups of tile_vectors strips, each strip down to its group's last row.
   [[nodiscard]] static Index strip_step(Index group) {
@@ -46,8 +56,10 @@ class Cholesky {
   void subtract_earlier_rows(Index first, Index row, double* strips, Index step, Index width) const;
   void divide_rows(Index row, double* strips, Index step, Index width) const;
   [[nodiscard]] bool factor_diagonal(Index row);
+  void resize(Index size);
 
-  Index size_;
+  Index size_ = 0;
+  Index groups_allocated_ = 0;
   Buffer data_;
   VectorXd inverse_diagonal_;
 };
