@@ -54,6 +54,9 @@ class DenseMatrix final : public Matrix {
   /// Adds columns on the right. The chunks are stacked, so they share a width and sum to rows().
   void append(std::span<const Block> chunks);
 
+  /// The whole matrix, if it is one block; else null.
+  [[nodiscard]] const Block* as_block() const;
+
   [[nodiscard]] Index rows() const override { return rows_; }
   [[nodiscard]] Index cols() const override { return cols_; }
   [[nodiscard]] double stored() const override { return size_product(rows_, cols_); }

@@ -15,8 +15,9 @@ constexpr Index cache_line = 64;
 template <class Visit>
 void for_cache_lines(const Block& block, Visit visit) {
   const bool by_row = block.cols > 1 && std::abs(block.col_stride) <= std::abs(block.row_stride);
-  Block lines = by_row ? block : transposed(block);
-  if (lines.row_stride > 0 && lines.row_stride <= lines.cols * lines.col_stride + cache_line) {
+  const Block lines = by_row ? block : transposed(block);
+  if (lines.rows > 1 && lines.row_stride > 0 &&
+      lines.row_stride <= lines.cols * lines.col_stride + cache_line) {
     visit(lines.data, ceil_divide(lines.rows * lines.row_stride, cache_line), cache_line);
     return;
   }
@@ -94,6 +95,10 @@ void DenseMatrix::for_blocks(Range rows, Range cols, Visit visit) const {
             top - rows.first, left - cols.first);
     }
   }
+}
+
+const Block* DenseMatrix::as_block() const {
+  return chunks_.size() == 1 ? &chunks_.front().block : nullptr;
 }
 
 double DenseMatrix::precision(Index col) const {

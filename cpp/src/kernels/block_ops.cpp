@@ -203,6 +203,12 @@ const double* advance(const double* optional, Index offset) {
 /// If Padded, the last vector of a row is filled up with zeros.
 template <class T, bool Padded = false>
 [[gnu::flatten]] void copy_rows(const Block block, double* out, Index row_step, Index vector_step) {
+  if (block.cols <= lanes) {
+    for (Index i = 0; i < block.rows; ++i, out += row_step) {
+      store_first(out, load_first(row_of<T>(block, i), block.cols), Padded ? lanes : block.cols);
+    }
+    return;
+  }
   for (Index i = 0; i < block.rows; ++i, out += row_step) {
     const T* row = row_of<T>(block, i);
     double* target = out;

@@ -3,6 +3,7 @@
 #include <limits>
 #include <optional>
 
+#include "kernels/block_ops.hpp"
 #include "kernels/pair_ops.hpp"
 #include "kernels/tile.hpp"
 #include "kernels/whole_numbers.hpp"
@@ -29,10 +30,8 @@ class Worker {
         weighted_(table.weights->values() != nullptr),
         panel_(height_, table.cols),
         bounds_(plan.compensated ? table.strips * lanes : 0) {
-    if (weighted_ && plan.compensated) {
-      weighted_high_.emplace(height_, table.cols);
-      weighted_low_.emplace(height_, table.cols);
-    }
+    while (weighted_ && plan.compensated && weighted_words_.size() < 2)
+      weighted_words_.emplace_back(height_, table.cols);
     list_tiles();
     for (Index j = 0; j < table.cols - 1; ++j) {
       const Index place = table.place_of(j);
@@ -43,16 +42,24 @@ class Worker {
         maybe_whole_.push_back(place / lanes);
       }
     }
+    const auto* dense = dynamic_cast<const DenseMatrix*>(table.x);
+    const Block* block = dense != nullptr ? dense->as_block() : nullptr;
+    if (block != nullptr && maybe_whole_.empty() &&
+        (has_plain_rows(*block, ElementType::float64) ||
+         has_plain_rows(*block, ElementType::float32))) {
+      direct_ = block;
+      direct_strips_ = table.ones / lanes;
+    }
   }
 
   void add(Range rows, Sums& sums, const Execution& execution) {
     const bool large = size_product(table_.weights->rows(), table_.cols) > 0x1p17;
     for (Index top = rows.first; top < rows.end(); top += height_) {
       const Range current{top, std::min(height_, rows.end() - top)};
-      table_.pack(current, panel_);
+      table_.pack(current, panel_, direct_strips_ * lanes);
       if (weighted_) split_weights(current);
       for (const Index strip : maybe_whole_) check_whole(strip, current, sums.extent);
-      prepare(current.count, sums.extent);
+      prepare(current, sums.extent);
       upcoming_.clear();
       if (large) list_cache_lines({current.end(), std::min(height_, rows.end() - current.end())});
       run_tiles(current.count, sums);
@@ -129,34 +136,57 @@ class Worker {
     store(&extent.inexactness[strip * lanes], worst);
   }
 
-  void prepare(Index rows, Extent& extent) {
-    for (Index strip = 0; strip < table_.strips; ++strip) {
-      if (!weighted_) {
-        prepare_strip<false, false>(strip, rows, extent);
-      } else if (plan_.compensated) {
-        prepare_strip<true, true>(strip, rows, extent);
-      } else {
-        prepare_strip<true, false>(strip, rows, extent);
-      }
+  void prepare(Range rows, Extent& extent) {
+    if (!weighted_) {
+      prepare<false, false>(rows, extent);
+    } else if (plan_.compensated) {
+      prepare<true, true>(rows, extent);
+    } else {
+      prepare<true, false>(rows, extent);
     }
   }
 
-  /// Turns a strip of x into weighted z, and notes its range.
   template <bool Weighted, bool ExactWeights>
-  [[gnu::flatten]] void prepare_strip(Index strip, Index rows, Extent& extent) {
+  void prepare(Range rows, Extent& extent) {
+    bounds_.setZero();
+    // A few rows at a time, so that a cache line shared by two strips is fetched once.
+    const Index together = direct_strips_ > 2 ? 32 : rows.count;
+    for (Index top = 0; direct_ != nullptr && top < rows.count; top += together) {
+      const Range some{top, std::min(together, rows.count - top)};
+      const auto read_directly = [&]<class T>(T) {
+        const auto* first =
+            reinterpret_cast<const T*>(direct_->data + (rows.first + top) * direct_->row_stride);
+        for (Index strip = 0; strip < direct_strips_; ++strip) {
+          prepare_strip<Weighted, ExactWeights>(strip, some, first + strip * lanes,
+                                                direct_->row_stride / Index{sizeof(T)}, extent);
+        }
+      };
+      direct_->type == ElementType::float64 ? read_directly(double{}) : read_directly(float{});
+    }
+    for (Index strip = direct_strips_; strip < table_.strips; ++strip) {
+      prepare_strip<Weighted, ExactWeights>(strip, {0, rows.count}, panel_.strip(strip), lanes,
+                                            extent);
+    }
+  }
+
+  /// Fills some rows of a strip with the weighted z for the x at `source`, and notes their range.
+  template <bool Weighted, bool ExactWeights, class T>
+  [[gnu::flatten]] void prepare_strip(Index strip, Range rows, const T* source, Index source_step,
+                                      Extent& extent) {
     const Index col = strip * lanes;
     const Vec scale = load(&plan_.scale[col]);
     const Vec offset = -load(&plan_.shift[col]);
     const Vec typical = load(&plan_.typical[col]);
     double* const data = panel_.strip(strip);
-    double* const high = ExactWeights ? weighted_high_->strip(strip) : nullptr;
-    double* const low = ExactWeights ? weighted_low_->strip(strip) : nullptr;
+    double* const high = ExactWeights ? weighted_words_[0].strip(strip) : nullptr;
+    double* const low = ExactWeights ? weighted_words_[1].strip(strip) : nullptr;
     std::array<Vec, 2> least{typical, typical};
     std::array<Vec, 2> most{typical, typical};
     Vec largest{};
     const auto step = [&](Index i, std::size_t chain) {
-      Vec x = load(data + i * lanes);
-      const Vec factor = broadcast(Weighted ? *(factors_.data() + i) : 1.0);
+      Vec x = load(source);
+      source += source_step;
+      const Vec factor = broadcast(Weighted ? factors_[i] : 1.0);
       // A row of zero weight must not widen the range, but its NaN must still be found.
       if constexpr (Weighted) x = factor > 0 ? x : multiply_add(x, Vec{}, typical);
       least[chain] = minimum(least[chain], x);
@@ -165,17 +195,17 @@ class Worker {
       if constexpr (Weighted) z *= factor;
       store(data + i * lanes, z);
       if constexpr (ExactWeights) {
-        const Pair<Vec> product = exact_product(z, broadcast(*(multipliers_.data() + i)));
+        const Pair<Vec> product = exact_product(z, broadcast(multipliers_[i]));
         store(high + i * lanes, product.hi);
         store(low + i * lanes, product.lo);
         largest = maximum(largest, magnitude(z));
       }
     };
-    for (Index i = 0; i + 1 < rows; i += 2) {
+    for (Index i = rows.first; i + 1 < rows.end(); i += 2) {
       step(i, 0);
       step(i + 1, 1);
     }
-    if (rows % 2 != 0) step(rows - 1, 0);
+    if (rows.count % 2 != 0) step(rows.end() - 1, 0);
 
     const Vec min = minimum(least[0], least[1]);
     const Vec max = maximum(most[0], most[1]);
@@ -186,7 +216,7 @@ class Worker {
       largest = maximum(magnitude(multiply_add(min, scale, offset)),
                         magnitude(multiply_add(max, scale, offset)));
     }
-    store(&bounds_[col], 2 * floor_power_of_two(largest));
+    store(&bounds_[col], maximum(load(&bounds_[col]), 2 * floor_power_of_two(largest)));
   }
 
   void run_tiles(Index rows, Sums& sums) {
@@ -204,8 +234,8 @@ class Worker {
         continue;
       }
       BoundedStrip vectors{panel_.strip(b), &bounds_[b * lanes]};
-      if (weighted_high_ && weighted_low_) {
-        vectors = {weighted_high_->strip(b), vectors.bound, weighted_low_->strip(b)};
+      if (weighted_) {
+        vectors = {weighted_words_[0].strip(b), vectors.bound, weighted_words_[1].strip(b)};
       }
       add_compensated_tile({panel_.strip(a), &bounds_[a * lanes]}, tile_height(a), vectors, rows,
                            sums.pairs() + offset, lines);
@@ -217,8 +247,9 @@ class Worker {
   Index height_;
   bool weighted_;
   Panel panel_;
-  std::optional<Panel> weighted_high_;
-  std::optional<Panel> weighted_low_;
+  std::vector<Panel> weighted_words_;  // The high and low words of multiplier * z, if needed.
+  const Block* direct_ = nullptr;      // X, if its whole strips need no packing.
+  Index direct_strips_ = 0;
   VectorXd bounds_;
   std::vector<Tile> tiles_;
   std::vector<Index> maybe_whole_;  // Strips with a float32 column that has looked exact so far.
@@ -285,7 +316,7 @@ Sums sum_products(const Table& table, const Plan& plan, const Execution& executi
 
   // A task is long enough to pay for folding its sums, and short enough that adding them up in
   // float64 loses nothing that matters. There is an even number, of equal length.
-  const Index length = std::clamp<Index>(rows / 32, 2560, 32768);
+  const Index length = std::clamp<Index>(std::max(rows / 32, 131072 / table.cols), 2560, 32768);
   const Index tasks = std::min(rows, round_up(ceil_divide(rows, length), 2));
   const int workers = execution.workers(tasks, flops);
   const int slots = Execution::reduction_slots(workers);

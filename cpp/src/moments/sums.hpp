@@ -41,9 +41,9 @@ struct Table {
   }
   [[nodiscard]] Index sum_count() const { return block_offset(strips, 0); }
 
-  /// Leaves the column of ones as it was.
-  void pack(Range rows, Panel& panel) const {
-    x->pack(rows, {0, ones}, panel, 0);
+  /// Leaves the column of ones, and those before `first`, as they were.
+  void pack(Range rows, Panel& panel, Index first = 0) const {
+    x->pack(rows, {first, ones - first}, panel, first);
     y->pack(rows, {0, y->cols()}, panel, ones + 1);
   }
 

@@ -16,6 +16,7 @@ namespace lineal {
 namespace {
 
 constexpr auto poll_interval = std::chrono::milliseconds(50);
+constexpr auto spin_time = std::chrono::microseconds(200);
 
 // Starting a thread costs about as much as this many operations.
 constexpr double flops_per_worker = 4e6;
@@ -131,7 +132,7 @@ void Execution::for_each(Index tasks, int workers,
 
   std::mutex mutex;
   std::condition_variable finished;
-  std::size_t finished_count = 0;
+  std::atomic<std::size_t> finished_count{0};
   std::vector<std::thread> threads;
   threads.reserve(workers);
   for (int worker = 1; worker < workers; ++worker) {
@@ -148,6 +149,11 @@ void Execution::for_each(Index tasks, int workers,
   }
   work(0);
 
+  // Waking from sleep takes longer than the others usually have left.
+  const auto patience = std::chrono::steady_clock::now() + spin_time;
+  while (finished_count < threads.size() && std::chrono::steady_clock::now() < patience) {
+    std::this_thread::yield();
+  }
   // Only this thread can poll, so it must stay awake while others finish long tasks.
   std::unique_lock lock(mutex);
   while (
