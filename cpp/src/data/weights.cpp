@@ -44,7 +44,7 @@ struct Totals {
         products[0] * reinterpret_cast<Vec>((bits & significand) | reinterpret_cast<Bits>(one))};
   });
 
-  Totals totals{.sum = sum_lanes(exact_sum(sum.hi, sum.lo)), .positive = sum_lanes(positive)};
+  Totals totals{.sum = sum_lanes(sum), .positive = sum_lanes(positive)};
   bool valid = std::isfinite(totals.sum.hi);
   double product = 1;
   Index exponent = 0;

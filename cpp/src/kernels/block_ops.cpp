@@ -5,6 +5,13 @@
 namespace lineal {
 namespace {
 
+/// How far ahead of a stream to prefetch, in bytes.
+constexpr Index lookahead = 2048;
+
+void prefetch_ahead(const void* place, Index bytes) {
+  prefetch(static_cast<const std::byte*>(place) + bytes);
+}
+
 template <class Visit>
 auto with_element_type(ElementType type, Visit visit) {
   switch (type) {
@@ -67,18 +74,20 @@ void convert_column(const Block& column, double* __restrict out) {
 }
 
 template <class T>
-void transpose_rows(const Block block, double* out, Index stride) {
+[[gnu::flatten]] void transpose_rows(const Block block, double* out, Index stride) {
   for_vectors(block.rows, [&](Index i, Index height) {
     for_vectors(block.cols, [&](Index j, Index width) {
       Square square;
       unroll<lanes>([&](std::size_t k) {
         const Index row = i + std::min(static_cast<Index>(k), height - 1);
         square[k] = load_first(row_of<T>(block, row) + j, width);
+        prefetch_ahead(row_of<T>(block, row) + j, 2 * lookahead);
       });
       transpose(square);
-      for (Index k = 0; k < width; ++k) {
-        store_first(out + (j + k) * stride + i, square[k], height);
-      }
+      unroll<lanes>([&](std::size_t k) {
+        const auto col = static_cast<Index>(k);
+        if (col < width) store_first(out + (j + col) * stride + i, square[k], height);
+      });
     });
   });
 }
@@ -129,9 +138,6 @@ struct Shift {
   }
 };
 
-/// How far ahead of a stream to prefetch, in bytes.
-constexpr Index lookahead = 2048;
-
 /// out[i] += row i . v
 template <class T>
 [[gnu::flatten]] void add_row_dots(const Block block, Shift shift, const double* v, double* out) {
@@ -149,7 +155,7 @@ template <class T>
       const Vec factors = load_first(v + j, width);
       const Vec column_shifts = shift.of_columns(j, width);
       unroll<lanes>([&](std::size_t k) {
-        prefetch(reinterpret_cast<const std::byte*>(rows[k] + j) + ahead);
+        prefetch_ahead(rows[k] + j, ahead);
         const Vec values = load_first(rows[k] + j, width) - column_shifts - row_shifts[k];
         sums[k] = multiply_add(values, factors, sums[k]);
       });
@@ -164,6 +170,9 @@ template <class T>
 template <class T, Index Height>
 [[gnu::flatten]] void add_some_rows(const Block block, Index first, Shift shift, const double* r,
                                     double* out) {
+  // Short rows are over too soon to look ahead within, so the next ones are fetched instead.
+  const Index ahead =
+      block.cols * Index{sizeof(T)} > 4 * lookahead ? 512 : Height * block.row_stride;
   std::array<const T*, Height> rows;
   std::array<Vec, Height> factors;
   std::array<Vec, Height> row_shifts;
@@ -177,6 +186,7 @@ template <class T, Index Height>
     const Vec column_shifts = shift.of_columns(j, width);
     Vec total = load_first(out + j, width);
     unroll<Height>([&](std::size_t k) {
+      prefetch_ahead(rows[k] + j, ahead);
       const Vec values = load_first(rows[k] + j, width) - column_shifts - row_shifts[k];
       total = multiply_add(values, factors[k], total);
     });
@@ -214,6 +224,7 @@ template <class T, bool Padded = false>
     double* target = out;
     for_vectors(block.cols, [&](Index j, Index width) {
       store_first(target, load_first(row + j, width), Padded ? lanes : width);
+      prefetch_ahead(row + j, lookahead);
       target += vector_step;
     });
   }

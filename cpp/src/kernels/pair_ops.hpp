@@ -37,7 +37,7 @@ template <class Step>
     const Pair<Vec> sum = exact_sum(total.hi, product.hi);
     total = {sum.hi, total.lo + (sum.lo + product.lo)};
   });
-  return sum_lanes(exact_sum(total.hi, total.lo));
+  return sum_lanes(total);
 }
 
 /// target += factor * source.

@@ -28,6 +28,8 @@ inline constexpr Index lanes = 2;
 inline constexpr int tile_vectors = 4;
 #endif
 
+inline constexpr Index dot_tile_side = lanes == 8 ? 5 : 3;
+
 using Vec = double __attribute__((vector_size(lanes * sizeof(double))));
 using Bits = std::int64_t __attribute__((vector_size(lanes * sizeof(double))));
 
@@ -146,13 +148,15 @@ inline double sum_lanes(Vec values) {
   }
 }
 
+/// The pairs need not be normalised.
 template <std::size_t Width = lanes / 2>
 inline DoubleDouble sum_lanes(Pair<Vec> values) {
   if constexpr (Width == 0) {
-    return {values.hi[0], values.lo[0]};
+    return exact_sum(values.hi[0], values.lo[0]);
   } else {
+    const Pair<Vec> sum = exact_sum(values.hi, swap_runs<Width>(values.hi));
     return sum_lanes<Width / 2>(
-        values + Pair<Vec>{swap_runs<Width>(values.hi), swap_runs<Width>(values.lo)});
+        Pair<Vec>{sum.hi, sum.lo + (values.lo + swap_runs<Width>(values.lo))});
   }
 }
 

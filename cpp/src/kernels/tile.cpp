@@ -50,6 +50,36 @@ template <Index Height, Index Width>
   for_sums([](double* place, const Vec& total) { store(place, load(place) + total); });
 }
 
+template <Index Height, bool Diagonal>
+[[gnu::flatten]] void dot_tile(const double* left, const double* right, Index stride, Index steps,
+                               TileSums sums) {
+  constexpr Index width = Diagonal ? Height : dot_tile_side;
+  const auto for_pairs = [](auto visit) {
+    unroll<Height>([&](std::size_t i) {
+      unroll<width>([&](std::size_t j) {
+        if (!Diagonal || j <= i) visit(i, j);
+      });
+    });
+  };
+  std::array<std::array<Vec, width>, Height> totals{};
+  for_rows(steps, {}, [&] {
+    std::array<Vec, Height> a;
+    std::array<Vec, width> b;
+    unroll<Height>([&](std::size_t i) { a[i] = load(left + i * stride); });
+    unroll<width>(
+        [&](std::size_t j) { b[j] = Diagonal ? a[j % Height] : load(right + j * stride); });
+    for_pairs([&](std::size_t i, std::size_t j) {
+      totals[i][j] = multiply_add(a[i], b[j], totals[i][j]);
+    });
+    left += lanes;
+    right += lanes;
+  });
+  for_pairs([&](std::size_t i, std::size_t j) {
+    double* place = sums.data + i * sums.scalar_step + j * sums.strip_step;
+    store(place, load(place) + totals[i][j]);
+  });
+}
+
 template <Index Height, bool LowWords>
 [[gnu::flatten]] void compensated_tile(BoundedStrip scalars, BoundedStrip vectors, Index rows,
                                        PairSlice sums, CacheLines upcoming) {
@@ -107,6 +137,17 @@ void add_tile(const double* scalars, Index height, Strips vectors, Index width, 
     with_constant<1, tile_vectors>(width, [&]<Index Width>() {
       fast_tile<Height, Width>(scalars, vectors, rows, sums, upcoming);
     });
+  });
+}
+
+void add_dot_tile(const double* left, Index height, const double* right, Index stride, Index steps,
+                  TileSums sums) {
+  with_constant<1, dot_tile_side>(height, [&]<Index Height>() {
+    if (left == right) {
+      dot_tile<Height, true>(left, right, stride, steps, sums);
+    } else {
+      dot_tile<Height, false>(left, right, stride, steps, sums);
+    }
   });
 }
 

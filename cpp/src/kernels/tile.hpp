@@ -31,6 +31,12 @@ using CacheLines = std::span<const std::byte* const>;
 void add_tile(const double* scalars, Index height, Strips vectors, Index width, Index rows,
               TileSums sums, CacheLines upcoming = {});
 
+/// Lane-by-lane dot products of columns that are `stride` apart and `steps` vectors long:
+/// sums(i, j) += left column i * right column j, for i < height and j < dot_tile_side.
+/// If both sides are the same, only j <= i.
+void add_dot_tile(const double* left, Index height, const double* right, Index stride, Index steps,
+                  TileSums sums);
+
 /// One strip for a compensated tile. `bound` holds a power of two per lane that no entry exceeds.
 struct BoundedStrip {
   const double* data;

@@ -11,6 +11,8 @@
 
 namespace lineal {
 
+struct Plan;
+
 /// The rows of [X, 1, Y], and where the sums of their products are kept.
 ///
 /// The sums form lanes x lanes blocks, one for each pair of strips in the lower triangle. Products
@@ -46,6 +48,9 @@ struct Table {
     x->pack(rows, {first, ones - first}, panel, first);
     y->pack(rows, {0, y->cols()}, panel, ones + 1);
   }
+
+  /// Whether a float32 column has held only exact whole numbers so far.
+  [[nodiscard]] bool may_be_whole(Index place, const Plan& plan) const;
 
   const RowSource* x;
   const RowSource* y;
