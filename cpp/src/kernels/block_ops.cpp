@@ -230,6 +230,22 @@ template <class T, bool Padded = false>
   }
 }
 
+/// Writes `count` plain columns into a strip, or into part of one unless Full.
+template <bool Full>
+[[gnu::flatten]] void transpose_columns(std::array<const double*, lanes> sources, Index count,
+                                        Index rows, double* out) {
+  // Reading the first column again is quicker than testing for the missing ones.
+  if constexpr (!Full) std::fill(sources.begin() + count, sources.end(), sources[0]);
+  for_vectors(rows, [&](Index i, Index height) {
+    Square square;
+    unroll<lanes>([&](std::size_t k) { square[k] = load_first(sources[k] + i, height); });
+    transpose(square);
+    unroll<lanes>([&](std::size_t k) {
+      store_first(out + (i + k) * lanes, square[k], Full ? lanes : count);
+    });
+  });
+}
+
 }  // namespace
 
 Index element_size(ElementType type) {
@@ -327,22 +343,10 @@ void PanelPacker::finish() {
     }
     return;
   }
-  const auto pack = [&](Index width) __attribute__((always_inline, flatten)) {
-    for_vectors(rows, [&](Index i, Index height) {
-      Square square;
-      unroll<lanes>([&](std::size_t k) {
-        square[k] = static_cast<Index>(k) < width ? load_first(sources[k] + i, height) : Vec{};
-      });
-      transpose(square);
-      unroll<lanes>([&](std::size_t k) {
-        store_first(out + (i + static_cast<Index>(k)) * lanes, square[k], width);
-      });
-    });
-  };
   if (held == lanes) {
-    pack(lanes);
+    transpose_columns<true>(sources, lanes, rows, out);
   } else {
-    pack(held);
+    transpose_columns<false>(sources, held, rows, out);
   }
 }
 
