@@ -1,6 +1,7 @@
 #include "convert.hpp"
 
 #include "lineal/dense_matrix.hpp"
+#include "lineal/expansion.hpp"
 #include "lineal/sparse_matrix.hpp"
 
 namespace lineal::bindings {
@@ -50,6 +51,13 @@ std::unique_ptr<Matrix> from_array(py::handle source) {
   return matrix;
 }
 
+void name_columns(Matrix& matrix, py::handle source) {
+  matrix.column_name = [source](Index column) {
+    const py::gil_scoped_acquire acquire;
+    return source.attr("describe_column")(column).cast<std::string>();
+  };
+}
+
 std::unique_ptr<Matrix> from_column_blocks(py::handle source) {
   auto matrix =
       std::make_unique<DenseMatrix>(source.attr("shape").cast<std::pair<Index, Index>>().first);
@@ -59,10 +67,20 @@ std::unique_ptr<Matrix> from_column_blocks(py::handle source) {
     for (const py::handle chunk : chunks) blocks.push_back(to_block(chunk));
     matrix->append(blocks);
   }
-  matrix->column_name = [source](Index column) {
-    const py::gil_scoped_acquire acquire;
-    return source.attr("describe_column")(column).cast<std::string>();
-  };
+  name_columns(*matrix, source);
+  return matrix;
+}
+
+std::unique_ptr<Matrix> from_expansion(py::handle source, const char* label) {
+  const std::span<const double> parameters = to_span<double>(source.attr("parameters"));
+  const Index count = source.attr("shape").cast<std::pair<Index, Index>>().second;
+  auto matrix = std::make_unique<Expansion>(
+      to_matrix(source.attr("inputs"), label),
+      Functions{static_cast<Functions::Family>(source.attr("family").cast<std::uint8_t>()),
+                {parameters.data(), std::ssize(parameters) / std::max<Index>(count, 1), count},
+                to_span<double>(source.attr("table"))});
+  matrix->label = std::string("the expansion of ") + label;
+  name_columns(*matrix, source);
   return matrix;
 }
 
@@ -90,6 +108,8 @@ std::unique_ptr<Matrix> to_matrix(py::handle source, const char* label) {
     matrix = from_array(source);
   } else if (py::hasattr(source, "groups")) {
     matrix = from_column_blocks(source);
+  } else if (py::hasattr(source, "family")) {
+    return from_expansion(source, label);
   } else {
     matrix = from_compressed_lines(source);
   }

@@ -4,12 +4,13 @@ Values are not scanned here: the core finds NaN and infinity during its own pass
 """
 
 from lineal.inputs.dataset import Dataset, Schema, read_dataset, read_features, read_weights
-from lineal.inputs.matrix import ColumnBlocks, CompressedLines, Matrix, read_matrix
+from lineal.inputs.matrix import ColumnBlocks, CompressedLines, Expansion, Matrix, read_matrix
 
 __all__ = [
     "ColumnBlocks",
     "CompressedLines",
     "Dataset",
+    "Expansion",
     "Matrix",
     "Schema",
     "read_dataset",

@@ -1,7 +1,8 @@
-"""The three forms in which the core takes a matrix."""
+"""The forms in which the core takes a matrix."""
 
 import sys
 from dataclasses import dataclass
+from enum import IntEnum
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -41,7 +42,34 @@ class CompressedLines:
     ndim: int = 2
 
 
-Matrix: TypeAlias = Numbers | ColumnBlocks | CompressedLines
+class Family(IntEnum):
+    """Mirrors the C++ enum of this name."""
+
+    MONOMIAL = 0
+    GAUSSIAN = 1
+    SIGMOID = 2
+    SINE = 3
+    PIECEWISE = 4
+    TABULATED = 5
+
+
+@dataclass(slots=True)
+class Expansion:
+    """Basis functions of another matrix. The core computes their values whenever it reads them."""
+
+    inputs: "Matrix"
+    family: Family
+    parameters: Floats
+    table: Floats
+    shape: tuple[int, int]
+    names: Names
+    ndim: int = 2
+
+    def describe_column(self, position: int) -> str:
+        return describe_column(self.names, position)
+
+
+Matrix: TypeAlias = Numbers | ColumnBlocks | CompressedLines | Expansion
 
 
 def describe_column(names: Names | None, position: int) -> str:
@@ -49,12 +77,12 @@ def describe_column(names: Names | None, position: int) -> str:
 
 
 def names_of(matrix: Matrix) -> Names | None:
-    return matrix.names if isinstance(matrix, ColumnBlocks) else None
+    return matrix.names if isinstance(matrix, ColumnBlocks | Expansion) else None
 
 
 def read_matrix(values: Input, label: str, names: Names | None = None) -> Matrix:
     """Any input, in any number of dimensions. A table gives the columns ``names``, in order."""
-    if isinstance(values, ColumnBlocks | CompressedLines):
+    if isinstance(values, ColumnBlocks | CompressedLines | Expansion):
         return values
     sparse = sys.modules.get("scipy.sparse")
     if sparse is not None and sparse.issparse(values):
