@@ -38,6 +38,27 @@ def check_count(name: str, value: object, *, least: int = 1) -> int:
     raise ValueError(f"{name} must be a whole number, {least} or more, not {value!r}")
 
 
+def check_finite(name: str, value: object) -> Floats:
+    """A new array of finite numbers, of any shape."""
+    values = np.asarray(value)
+    if values.dtype.kind not in "fiu" or not np.isfinite(values).all():
+        raise ValueError(f"{name} must hold finite numbers, not {value!r}")
+    return values.astype(np.float64)
+
+
+def check_positive(name: str, value: object, shape: tuple[int, ...], per: str) -> Floats:
+    """Numbers above zero, spread to this shape, whose last axis has an entry for each ``per``."""
+    values = check_finite(name, value)
+    if not (values >= np.finfo(float).tiny).all():
+        raise ValueError(f"{name} must be above zero, not {value!r}")
+    try:
+        return np.broadcast_to(values, shape).copy()
+    except ValueError:
+        raise ValueError(
+            f"{name} must be one number or one per {per} ({shape[-1]}), not {values.shape}"
+        ) from None
+
+
 def check_numbers(name: str, value: object, size: int, per: str) -> Floats:
     """One finite, non-negative number for each of ``size`` things, or one for them all."""
     if isinstance(value, Real):

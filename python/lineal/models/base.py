@@ -12,7 +12,8 @@ from lineal import _core
 from lineal._parameters import check_flag, thread_count
 from lineal._types import Floats, Input
 from lineal.exceptions import warn
-from lineal.inputs import Dataset, Schema, read_dataset, read_features
+from lineal.inputs import Dataset, Matrix, Schema, read_dataset, read_features
+from lineal.inputs.matrix import names_of
 from lineal.moments import Moments
 from lineal.problem import Problem
 
@@ -26,7 +27,42 @@ class Solution:
     attributes: dict[str, Any] = field(default_factory=dict)  #: To be set on the estimator.
 
 
-class LinearModel(RegressorMixin, BaseEstimator):  # type: ignore[misc]
+class Estimator(BaseEstimator):  # type: ignore[misc]
+    """Anything that is fitted to the columns of ``X``, and then expects the same ones."""
+
+    n_features_in_: int
+    _schema: Schema
+
+    def _fitted_schema(self) -> Schema:
+        try:
+            return self._schema
+        except AttributeError:
+            name = type(self).__name__
+            raise NotFittedError(f"this {name} is not fitted yet; call fit first") from None
+
+    def _forget(self, but: tuple[str, ...] = ()) -> None:
+        """Drop what was learnt: the attributes that end in an underscore."""
+        state = self.__dict__
+        for name in [name for name in state if name[-1] == "_" and name not in but]:
+            del state[name]
+
+    def _adopt(self, schema: Schema, learnt: dict[str, Any]) -> Self:
+        """Replace all that was learnt."""
+        learnt["n_features_in_"] = schema.n_features
+        learnt["_schema"] = schema
+        names = schema.feature_names
+        if names is not None and all(isinstance(name, str) for name in names):
+            learnt["feature_names_in_"] = np.array(names, dtype=object)
+        if "_schema" in self.__dict__:
+            self._forget()
+        self.__dict__.update(learnt)
+        return self
+
+    def __sklearn_is_fitted__(self) -> bool:
+        return "_schema" in self.__dict__
+
+
+class LinearModel(RegressorMixin, Estimator):  # type: ignore[misc]
     """An estimator that predicts ``X @ coef_.T + intercept_``. A subclass supplies `_solve`.
 
     Attributes:
@@ -47,8 +83,6 @@ class LinearModel(RegressorMixin, BaseEstimator):  # type: ignore[misc]
     coef_: Floats
     intercept_: Any
     moments_: Moments
-    n_features_in_: int
-    _schema: Schema
 
     def _solve(self, problem: Problem) -> Solution:
         """Check the parameters and solve. It must not change the estimator."""
@@ -84,13 +118,6 @@ class LinearModel(RegressorMixin, BaseEstimator):  # type: ignore[misc]
             intercept = intercept.repeat(coef.shape[1])
         return _core.predict(x, coef, intercept, thread_count(self.n_jobs))
 
-    def _fitted_schema(self) -> Schema:
-        try:
-            return self._schema
-        except AttributeError:
-            name = type(self).__name__
-            raise NotFittedError(f"this {name} is not fitted yet; call fit first") from None
-
     def _problem(
         self, schema: Schema, data: Dataset | None = None, moments: Moments | None = None
     ) -> Problem:
@@ -108,12 +135,6 @@ class LinearModel(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         data = read_dataset(X, y, sample_weight, like, type(self).__name__)
         return self._problem(data.schema, data)
 
-    def _forget(self, but: tuple[str, ...] = ()) -> None:
-        """Drop what was learnt: the attributes that end in an underscore."""
-        state = self.__dict__
-        for name in [name for name in state if name[-1] == "_" and name not in but]:
-            del state[name]
-
     def _keep(self, problem: Problem, solution: Solution) -> Self:
         """Take on a result. All that can fail comes earlier, so a failed call changes nothing."""
         schema = problem.schema
@@ -123,20 +144,9 @@ class LinearModel(RegressorMixin, BaseEstimator):  # type: ignore[misc]
         learnt["intercept_"] = (
             per_target(schema, solution.intercept) if problem.fit_intercept else 0.0
         )
-        learnt["n_features_in_"] = schema.n_features
-        learnt["_schema"] = schema
-        names = schema.feature_names
-        if names is not None and all(isinstance(name, str) for name in names):
-            learnt["feature_names_in_"] = np.array(names, dtype=object)
         if problem.moments is not None:
             learnt["moments_"] = problem.moments
-        if "_schema" in self.__dict__:
-            self._forget()
-        self.__dict__.update(learnt)
-        return self
-
-    def __sklearn_is_fitted__(self) -> bool:
-        return "_schema" in self.__dict__
+        return self._adopt(schema, learnt)
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -165,6 +175,11 @@ class MomentModel(LinearModel):
             )
         added = self._pose(X, y, sample_weight, earlier and earlier.schema).require_moments()
         return self.fit_moments(added if earlier is None else earlier + added)
+
+
+def features_schema(x: Matrix) -> Schema:
+    """The schema of features that have no targets."""
+    return Schema(x.shape[1], 0, False, names_of(x))
 
 
 def per_target(schema: Schema, values: Floats) -> Any:

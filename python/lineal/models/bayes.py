@@ -6,7 +6,7 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from lineal import _core
-from lineal._parameters import SCALINGS, check_choice, check_count, check_numbers, thread_count
+from lineal._parameters import SCALINGS, check_choice, check_count, check_positive, thread_count
 from lineal._types import Floats, Input, Scaling
 from lineal.exceptions import warn_not_converged
 from lineal.inputs import Matrix, read_features
@@ -91,10 +91,7 @@ class BayesianRegression(MomentModel):
             return None, check_gamma("noise_prior", self.noise_prior)
         if self.noise_precision is None:
             return None, None
-        precision = check_numbers("noise_precision", self.noise_precision, n_targets, "target")
-        if not precision.all():
-            raise ValueError("noise_precision must be above zero")
-        return precision, None
+        return check_positive("noise_precision", self.noise_precision, (n_targets,), "target"), None
 
     def _solve(self, problem: Problem) -> Solution:
         schema = problem.schema

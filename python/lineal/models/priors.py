@@ -4,20 +4,13 @@ from typing import Any
 
 import numpy as np
 
-from lineal._parameters import check_number
+from lineal._parameters import check_finite, check_number
 from lineal._types import Floats
-
-
-def _finite(name: str, value: object) -> Floats:
-    values = np.asarray(value)
-    if values.dtype.kind not in "fiu" or not np.isfinite(values).all():
-        raise ValueError(f"{name} must hold finite numbers, not {value!r}")
-    return values.astype(np.float64)
 
 
 def check_precision(value: object, n_features: int) -> Floats:
     """A positive definite matrix, or the diagonal of one as a vector."""
-    values = _finite("prior_precision", value)
+    values = check_finite("prior_precision", value)
     if values.shape not in ((), (n_features,), (n_features, n_features)):
         raise ValueError(
             "prior_precision must be a number, or a vector or square matrix with an entry for "
@@ -50,7 +43,7 @@ def covariance_root(precision: Floats) -> Floats:
 
 def check_mean(value: object, n_features: int, n_targets: int) -> Floats:
     """A row of means for each target."""
-    values = _finite("prior_mean", value)
+    values = check_finite("prior_mean", value)
     try:
         return np.broadcast_to(values, (n_targets, n_features))
     except ValueError:
