@@ -10,8 +10,10 @@
 namespace lineal {
 namespace {
 
-// Reading one stored entry from memory takes as long as about this many operations.
-constexpr double flops_per_entry = 32;
+/// The work in reading a matrix once, in operations that take as long.
+double pass_cost(const Matrix& x) {
+  return x.is_sparse() ? 64 * (x.stored() + size_product(x.rows())) : 10 * x.stored();
+}
 
 // From this many vectors on, packing the matrix once beats reading it for each.
 constexpr Index many_vectors = 3;
@@ -22,8 +24,8 @@ const double* data_or_null(const VectorView& values) {
 
 /// How many of `lines` rows or columns to give one task.
 Index lines_per_task(const Matrix& x, Index lines, Index least) {
-  const double per_line = std::max(1.0, x.stored() / size_product(std::max<Index>(lines, 1)));
-  return round_up(static_cast<Index>(0x1p17 / per_line) + 1, least);
+  const double per_line = std::max(10.0, pass_cost(x) / size_product(std::max<Index>(lines, 1)));
+  return round_up(static_cast<Index>(1e6 / per_line) + 1, least);
 }
 
 }  // namespace
@@ -68,13 +70,12 @@ void multiply(const Matrix& x, const VectorView& shift, const MatrixView& v,
   // A sparse task pays for the whole of shift . v, so it must be long.
   const Index piece = std::max(lines_per_task(x, x.rows(), x.cols() > 1024 ? 64 : 512),
                                x.is_sparse() && shift.size() > 0 ? ceil_divide(x.rows(), 8) : 0);
-  execution.for_ranges(
-      x.rows(), piece, flops_per_entry * x.stored() * size_product(v.cols()), [&](Range rows) {
-        for (Index k = 0; k < v.cols(); ++k) {
-          x.multiply(rows, data_or_null(shift), v.col(k).data(), &out(rows.first, k));
-          finish(rows, k);
-        }
-      });
+  execution.for_ranges(x.rows(), piece, pass_cost(x) * size_product(v.cols()), [&](Range rows) {
+    for (Index k = 0; k < v.cols(); ++k) {
+      x.multiply(rows, data_or_null(shift), v.col(k).data(), &out(rows.first, k));
+      finish(rows, k);
+    }
+  });
 }
 
 void multiply_transposed(const Matrix& x, const VectorView& shift, const MatrixView& r,
@@ -88,7 +89,7 @@ void multiply_transposed(const Matrix& x, const VectorView& shift, const MatrixV
   }
   const VectorXd sums = r.colwise().sum();
   execution.for_ranges(x.cols(), lines_per_task(x, x.cols(), x.cols() > 1024 ? 512 : 64),
-                       flops_per_entry * x.stored() * size_product(r.cols()), [&](Range cols) {
+                       pass_cost(x) * size_product(r.cols()), [&](Range cols) {
                          for (Index k = 0; k < r.cols(); ++k) {
                            x.multiply_transposed(cols, data_or_null(shift), r.col(k).data(),
                                                  sums[k], &out(cols.first, k));

@@ -10,12 +10,15 @@ namespace {
 // A scattered double-double product costs about as much as this many dense ones.
 constexpr double scatter_cost = 100;
 
+// Fetching a row costs about as much as this many scattered products.
+constexpr double row_cost = 12;
+
 double count_products(const SparseMatrix& x, Index dense_columns) {
   const Compressed& rows = x.by_row();
   double products = 0;
   for (Index i = 0; i < x.rows(); ++i) {
     const Index size = rows.line(i).size + dense_columns;
-    products += size_product(size, size + 1) / 2;
+    products += row_cost + size_product(size, size + 1) / 2;
   }
   return products;
 }

@@ -9,7 +9,7 @@
 namespace lineal {
 namespace {
 
-constexpr double tolerance = 1e-14;
+constexpr double tolerance = 1e-13;
 
 /// The matrix [A diag(scales); diag(damping)].
 struct Operator {
@@ -113,8 +113,8 @@ void shorten(const Operator& op, VectorXd& x, bool& converged) {
   x *= unit;
 }
 
-/// Scales that give each column a norm near one. In a wide problem the columns near the median
-/// share one, since a uniform scaling already leads to the least norm.
+/// Scales that give each column a norm near one. Columns near the median share one, since a uniform
+/// scaling already leads to the least norm. That matters most in a wide problem.
 VectorXd column_scales(const VectorXd& norms, bool wide) {
   std::vector<double> sizes;
   std::ranges::copy_if(norms, std::back_inserter(sizes), [](double norm) { return norm > 0; });
@@ -122,7 +122,8 @@ VectorXd column_scales(const VectorXd& norms, bool wide) {
   const auto middle = sizes.begin() + std::ssize(sizes) / 2;
   std::ranges::nth_element(sizes, middle);
   const double median = *middle;
-  const double reach = wide ? 1000 : 1;
+  const auto [least, most] = std::ranges::minmax(sizes);
+  const double reach = wide ? 1000 : (most < 8 * least ? 8 : 1);
   return norms.unaryExpr([&](double norm) {
     if (norm == 0) return 0.0;
     return 1 / (norm > median * reach || norm < median / reach ? norm : median);
