@@ -15,16 +15,25 @@ Chunks = list[Numbers]
 # Reading a chunk in place costs more than copying this many rows.
 _SHORT_CHUNK = 1024
 
+# Up to this many cells, copying a table is quicker than visiting its columns.
+_SMALL_TABLE = 2**19
+
 
 def is_pandas(values: Input) -> bool:
     pandas = sys.modules.get("pandas")
     return pandas is not None and isinstance(values, pandas.DataFrame | pandas.Series)
 
 
+def is_dask(values: Input) -> bool:
+    return hasattr(type(values), "__dask_graph__")
+
+
 def as_table(values: Input) -> Any:
     """A pandas frame or series as it is, another eager one through narwhals, or else None."""
     if is_pandas(values):
         return values
+    if is_dask(values):
+        raise ValueError("this needs the rows in memory, not a Dask collection; compute() it first")
     if type(values).__module__.partition(".")[0] not in ("polars", "pyarrow", "narwhals"):
         return None
     import narwhals
@@ -57,24 +66,44 @@ def read_column(column: Any, label: str) -> Chunks:
         dtype.is_decimal() or dtype in (narwhals.Int128, narwhals.UInt128) or column.null_count()
     ):
         column = column.cast(narwhals.Float64)
-    native = column.to_native()
-    if column.implementation.is_pyarrow():
-        if 0 < native.num_chunks * _SHORT_CHUNK <= len(native):
-            chunks = [chunk.to_numpy(zero_copy_only=False) for chunk in native.chunks]
-            return [read_array(chunk, label) for chunk in chunks]
-    elif column.implementation.is_polars() and 1 < native.n_chunks() <= len(native) // _SHORT_CHUNK:
-        return [read_array(chunk.to_numpy(), label) for chunk in native.get_chunks()]
-    return [read_array(native.to_numpy(), label)]
+    return _chunks_of(column.to_native(), label)
 
 
 def read_columns(table: Any, label: str) -> list[Chunks]:
-    if not is_pandas(table):
-        columns = ((column.name, column) for column in table.iter_columns())
-    elif (block := _pandas_block(table)) is not None:
-        return [[block]]
+    if is_pandas(table):
+        if (block := _pandas_block(table)) is not None:
+            return [[block]]
+        return [read_column(column, f"{label}'s column {name!r}") for name, column in table.items()]
+
+    # Plain columns go around narwhals, which takes longer over one than a small fit does.
+    native = table.to_native()
+    if table.implementation.is_polars():
+        polars = sys.modules["polars"]
+        plain = {polars.Float64, polars.Float32}
+        if set(native.dtypes) == {polars.Float64} and native.height * native.width <= _SMALL_TABLE:
+            return [[native.to_numpy()]]
+        columns, types = native.get_columns(), native.dtypes
     else:
-        columns = table.items()
-    return [read_column(column, f"{label}'s column {name!r}") for name, column in columns]
+        pyarrow = sys.modules["pyarrow"]
+        plain = {pyarrow.float64(), pyarrow.float32()}
+        columns, types = native.columns, native.schema.types
+    return [
+        _chunks_of(column, label)
+        if dtype in plain
+        else read_column(table[:, j], f"{label}'s column {table.columns[j]!r}")
+        for j, (column, dtype) in enumerate(zip(columns, types, strict=True))
+    ]
+
+
+def _chunks_of(column: Any, label: str) -> Chunks:
+    """A numeric Polars or Arrow column."""
+    is_arrow = hasattr(column, "num_chunks")
+    count = column.num_chunks if is_arrow else column.n_chunks()
+    if not 1 < count <= len(column) // _SHORT_CHUNK:
+        return [read_array(column.to_numpy(), label)]
+    if is_arrow:
+        return [read_array(chunk.to_numpy(zero_copy_only=False), label) for chunk in column.chunks]
+    return [read_array(chunk.to_numpy(), label) for chunk in column.get_chunks()]
 
 
 def _read_pandas_column(column: Any, label: str) -> Numbers:
@@ -90,12 +119,14 @@ def _read_pandas_column(column: Any, label: str) -> Numbers:
 
 
 def _pandas_block(frame: Any) -> Numbers | None:
-    """The frame as one array, if that is a view or a small copy. Each column costs 10 µs apart."""
+    """The frame as one array, if that is a view or a small copy."""
     dtypes = set(frame.dtypes.to_numpy())
     if len(dtypes) != 1 or not dtypes <= NATIVE_DTYPES:
         return None
-    if frame.size > 2**16 and not np.may_share_memory(
-        frame.iloc[:1].to_numpy(), frame.iloc[:, 0].to_numpy()
+    if (
+        frame.size > _SMALL_TABLE
+        and len(frame) > 256
+        and not np.may_share_memory(frame.iloc[:1].to_numpy(), frame.iloc[:, 0].to_numpy())
     ):
         return None
     return read_array(frame.to_numpy(), "X")
