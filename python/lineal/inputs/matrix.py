@@ -7,6 +7,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
+from lineal import _core
 from lineal._types import Floats, Input, Numbers
 from lineal.inputs.arrays import read_array
 from lineal.inputs.tables import Chunks, as_table, read_column, read_columns, select_columns
@@ -78,6 +79,12 @@ def describe_column(names: Names | None, position: int) -> str:
 
 def names_of(matrix: Matrix) -> Names | None:
     return matrix.names if isinstance(matrix, ColumnBlocks | Expansion) else None
+
+
+def finite_array(matrix: Matrix, label: str) -> Floats:
+    """A dense copy with 2 dimensions, for work outside the core. Raises at a NaN or an infinity."""
+    _core.require_finite(matrix, label)
+    return _core.to_dense(matrix)
 
 
 def read_matrix(values: Input, label: str, names: Names | None = None) -> Matrix:
