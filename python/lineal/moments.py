@@ -1,12 +1,14 @@
 """The count, means and covariances of some rows: all that a squared loss needs."""
 
 from collections.abc import Iterable, Sequence
+from functools import partial
 from typing import Self
 
 from lineal import _core
 from lineal._parameters import thread_count
 from lineal._types import Floats, Input
 from lineal.inputs import Dataset, Schema, read_dataset
+from lineal.inputs.partitions import any_dask, sum_over_partitions
 
 
 class Moments:
@@ -30,8 +32,10 @@ class Moments:
     @classmethod
     def from_data(
         cls, X: Input, y: Input, sample_weight: Input = None, *, n_jobs: int | None = None
-    ) -> Self:
-        """Read the rows once, in place. There may be none."""
+    ) -> "Moments":
+        """Read the rows once, in place. There may be none. Dask input is read by partition."""
+        if any_dask(X, y, sample_weight):
+            return partitioned_moments(X, y, sample_weight, thread_count(n_jobs))[0]
         return cls.from_dataset(read_dataset(X, y, sample_weight), thread_count(n_jobs))
 
     @classmethod
@@ -133,3 +137,23 @@ class Moments:
 
     def _like_y(self, values: Floats) -> Floats:
         return values.T[0] if self.schema.y_is_vector else values
+
+
+def partitioned_moments(
+    X: Input,
+    y: Input,
+    sample_weight: Input,
+    threads: int,
+    like: Schema | None = None,
+    folds: int = 1,
+) -> list[Moments]:
+    """The moments of Dask input, for each of ``folds`` consecutive runs of rows, in one pass."""
+    # Dask already runs a task on each core.
+    task = partial(_partition_moments, threads or 1, like)
+    return sum_over_partitions(task, X, y, sample_weight, folds)
+
+
+def _partition_moments(
+    threads: int, like: Schema | None, X: Input, y: Input, weights: Input
+) -> Moments:
+    return Moments.from_dataset(read_dataset(X, y, weights, like), threads)

@@ -14,7 +14,10 @@ from lineal._types import Floats, Input
 from lineal.exceptions import warn
 from lineal.inputs import Dataset, Matrix, Schema, read_dataset, read_features
 from lineal.inputs.matrix import names_of
-from lineal.moments import Moments
+from lineal.inputs.partitions import any_dask, map_partitions, sum_over_partitions
+from lineal.models.scoring import error_moments, explained_share
+from lineal.models.scoring import r_squared as r_squared
+from lineal.moments import Moments, partitioned_moments
 from lineal.problem import Problem
 
 
@@ -94,14 +97,19 @@ class LinearModel(RegressorMixin, Estimator):  # type: ignore[misc]
         return self._keep(problem, self._solve(problem))
 
     def predict(self, X: Input) -> Floats:
-        """Predict each row. The columns of a table are matched by name."""
-        x = read_features(X, self._fitted_schema(), type(self).__name__)
-        return self._predict(x)
+        """Predict each row. A table's columns are matched by name. Dask input stays lazy."""
+        schema = self._fitted_schema()
+        if any_dask(X):
+            return map_partitions(self.compact().predict, X, self.coef_.shape[:-1])
+        return self._predict(read_features(X, schema, type(self).__name__))
 
     def score(self, X: Input, y: Input, sample_weight: Input = None) -> float:
         """R² on these rows, averaged over the targets. A constant one scores 1 if met, else 0."""
-        data = read_dataset(X, y, sample_weight, self._fitted_schema(), type(self).__name__)
-        return r_squared(data, self._predict(data.x))
+        if any_dask(X, y, sample_weight):
+            return explained_share(
+                *sum_over_partitions(self.compact()._errors, X, y, sample_weight)
+            )
+        return explained_share(self._errors(X, y, sample_weight))
 
     def compact(self) -> Self:
         """A copy that only predicts, without the moments or any other record of the fit."""
@@ -117,6 +125,10 @@ class LinearModel(RegressorMixin, Estimator):  # type: ignore[misc]
         if coef.ndim == 2 and intercept.size == 1:
             intercept = intercept.repeat(coef.shape[1])
         return _core.predict(x, coef, intercept, thread_count(self.n_jobs))
+
+    def _errors(self, X: Input, y: Input, sample_weight: Input) -> Moments:
+        data = read_dataset(X, y, sample_weight, self._fitted_schema(), type(self).__name__)
+        return error_moments(data, self._predict(data.x))
 
     def _problem(
         self, schema: Schema, data: Dataset | None = None, moments: Moments | None = None
@@ -158,6 +170,14 @@ class LinearModel(RegressorMixin, Estimator):  # type: ignore[misc]
 class MomentModel(LinearModel):
     """A model that the moments determine, so that it can be fitted to a stream."""
 
+    def _pose(
+        self, X: Input, y: Input, sample_weight: Input, like: Schema | None = None
+    ) -> Problem:
+        if not any_dask(X, y, sample_weight):
+            return super()._pose(X, y, sample_weight, like)
+        (moments,) = partitioned_moments(X, y, sample_weight, thread_count(self.n_jobs), like)
+        return self._problem(moments.schema, moments=moments)
+
     def fit_moments(self, moments: Moments) -> Self:
         """Fit to the rows that these `Moments` describe."""
         if not isinstance(moments, Moments):
@@ -185,21 +205,3 @@ def features_schema(x: Matrix) -> Schema:
 def per_target(schema: Schema, values: Floats) -> Any:
     """One value per target, or the value alone if ``y`` was a vector."""
     return values[0] if schema.y_is_vector else values
-
-
-def r_squared(data: Dataset, predicted: Floats) -> float:
-    """The weighted R² of predictions for the data, averaged over its targets."""
-    if data.n_rows == 0:
-        raise ValueError("there are no rows to score")
-    _core.require_finite(data.y, "y")
-    y = _core.to_dense(data.y)
-    if data.weights is not None:
-        _core.check_weights(data.weights)
-    # Dividing by the size of y keeps the squares from overflowing or vanishing.
-    size = np.abs(y).max(axis=0, initial=np.finfo(float).tiny)
-    errors = (y - predicted.reshape(y.shape)) / size
-    y = (y - y[0 if data.weights is None else data.weights.argmax()]) / size
-    y -= np.average(y, axis=0, weights=data.weights)
-    unexplained, total = (np.average(v * v, axis=0, weights=data.weights) for v in (errors, y))
-    share = np.divide(unexplained, total, out=(unexplained > 0) * 1.0, where=total > 0)
-    return float(1 - share.mean())

@@ -155,9 +155,9 @@ class BayesianRegression(MomentModel):
     def predict(self, X: Input, return_std: Literal[True]) -> tuple[Floats, Floats]: ...
     def predict(self, X: Input, return_std: bool = False) -> Floats | tuple[Floats, Floats]:
         """The predictive mean of each row, and if asked its standard deviation, noise included."""
-        x = read_features(X, self._fitted_schema(), type(self).__name__)
         if not return_std:
-            return self._predict(x)
+            return super().predict(X)
+        x = read_features(X, self._fitted_schema(), type(self).__name__)
         return self._predict(x), self._widen(self._predictive_scale(x, with_noise=True), power=0.5)
 
     def predict_interval(
