@@ -1,5 +1,6 @@
 """Type aliases shared across the package."""
 
+from os import PathLike
 from typing import Any, Literal, TypeAlias
 
 import numpy as np
@@ -11,3 +12,5 @@ Numbers: TypeAlias = np.ndarray[tuple[Any, ...], np.dtype[Any]]
 Input: TypeAlias = Any
 
 Scaling: TypeAlias = Literal["zscore", "minmax"] | None
+
+FilePath: TypeAlias = str | PathLike[str]
