@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from lineal._config import show_config as show_config
     from lineal.exceptions import CollinearityWarning as CollinearityWarning
+    from lineal.inference.anova import anova as anova
+    from lineal.inference.diagnostics import diagnose as diagnose
     from lineal.least_squares import lstsq as lstsq
     from lineal.models.bayes import BayesianRegression as BayesianRegression
     from lineal.models.descent import GradientDescent as GradientDescent
@@ -28,6 +30,8 @@ _MODULE_OF = {
     "Ridge": "models.ridge",
     "StochasticGradientDescent": "models.stochastic",
     "__version__": "_config",
+    "anova": "inference.anova",
+    "diagnose": "inference.diagnostics",
     "lstsq": "least_squares",
     "show_config": "_config",
 }

@@ -18,14 +18,18 @@ class Qr;
 /// float64 if refinement can then reach full accuracy, and otherwise in double-double.
 class GramFactor {
  public:
+  /// What must be accurate. Solutions can be refined, so they allow float64 far more often.
+  enum class Goal : std::uint8_t { solutions, inverse };
+
   /// Borrows `gram`. `penalty` may be empty. `well_conditioned` promises that the gram passed the
   /// gate, which saves checking.
   GramFactor(PackedSymmetric gram, VectorXd penalty, const VectorView& noise, bool well_conditioned,
-             const Execution& execution);
+             const Execution& execution, Goal goal = Goal::solutions);
 
   /// The unpenalised factor of a Problem, which it borrows.
-  GramFactor(const Problem& problem, const Execution& execution)
-      : GramFactor(problem.gram(), {}, problem.noise(), problem.well_conditioned(), execution) {}
+  GramFactor(const Problem& problem, const Execution& execution, Goal goal = Goal::solutions)
+      : GramFactor(problem.gram(), {}, problem.noise(), problem.well_conditioned(), execution,
+                   goal) {}
 
   [[nodiscard]] Index rank() const { return static_cast<Index>(kept_.size()); }
   [[nodiscard]] const std::vector<Index>& kept() const { return kept_; }
@@ -37,6 +41,12 @@ class GramFactor {
   /// The rank x rank upper triangle R, rounded to float64, with R'R the kept part of the matrix.
   [[nodiscard]] MatrixXd upper() const;
 
+  /// The inverse of R', rounded to float64. It keeps its digits only with Goal::inverse.
+  [[nodiscard]] MatrixXd inverse_lower(const Execution& execution) const;
+
+  /// The solution of R' x = the kept entries of `rhs`, with the same proviso.
+  [[nodiscard]] VectorXd solve_lower(PairView rhs) const;
+
   /// Solves on the kept columns. The entries of dependent columns are zero.
   [[nodiscard]] PairVector solve(PairView rhs) const;
 
@@ -45,14 +55,15 @@ class GramFactor {
   [[nodiscard]] const PairVector& relation(Index i) const { return relations_[i]; }
 
  private:
-  [[nodiscard]] bool factor_in_float64(const VectorView& noise, bool well_conditioned,
+  [[nodiscard]] bool factor_in_float64(const VectorView& noise, bool well_conditioned, Goal goal,
                                        const Execution& execution);
   void factor_in_double_double(const VectorView& noise, const Execution& execution);
   [[nodiscard]] DoubleDouble diagonal(Index j) const;
   [[nodiscard]] PairVector solve_by_refinement(PairView rhs) const;
   [[nodiscard]] PairView exact_row(Index i) const { return exact_.view() + i * (i + 1) / 2; }
+  [[nodiscard]] PairVector select(PairView values) const;
   [[nodiscard]] PairVector spread(const PairVector& values) const;
-  void substitute_forward(PairSlice values) const;
+  void substitute_forward(PairSlice values, Index leading_zeros = 0) const;
   void substitute_backward(PairSlice values) const;
 
   PackedSymmetric gram_;

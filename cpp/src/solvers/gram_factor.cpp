@@ -17,15 +17,18 @@ constexpr Index small_size = 24;
 // Refinement gains about -log2(inflation x 2^-53) bits a step.
 constexpr double largest_inflation = 0x1p36;
 
+// An inverse cannot be refined so cheaply. This much for each column costs it three digits.
+constexpr double largest_mean_inflation = 1024;
+
 using ConstVector = Eigen::Map<const VectorXd>;
 
 }  // namespace
 
 GramFactor::GramFactor(PackedSymmetric gram, VectorXd penalty, const VectorView& noise,
-                       bool well_conditioned, const Execution& execution)
+                       bool well_conditioned, const Execution& execution, Goal goal)
     : gram_(gram), penalty_(std::move(penalty)) {
   kept_.reserve(gram.size);
-  if (gram.size <= small_size || !factor_in_float64(noise, well_conditioned, execution)) {
+  if (gram.size <= small_size || !factor_in_float64(noise, well_conditioned, goal, execution)) {
     factor_in_double_double(noise, execution);
   }
 }
@@ -34,7 +37,7 @@ DoubleDouble GramFactor::diagonal(Index j) const {
   return penalty_.size() > 0 ? gram_(j, j) + penalty_[j] : gram_(j, j);
 }
 
-bool GramFactor::factor_in_float64(const VectorView& noise, bool well_conditioned,
+bool GramFactor::factor_in_float64(const VectorView& noise, bool well_conditioned, Goal goal,
                                    const Execution& execution) {
   std::vector<Index> kept;
   std::vector<Index> constant;
@@ -73,7 +76,9 @@ bool GramFactor::factor_in_float64(const VectorView& noise, bool well_conditione
         inflation += (inverse.col(k) * norms[left + k]).squaredNorm();
       }
     }
-    if (!(inflation < largest_inflation) || (closeness.array() >= 0.5).any()) return false;
+    const double limit =
+        goal == Goal::inverse ? largest_mean_inflation * size_product(size) : largest_inflation;
+    if (!(inflation <= limit) || (closeness.array() >= 0.5).any()) return false;
     for (Index j = 0; j < size; ++j) {
       if (closeness[j] * borderline_ratio > 1) borderline.push_back(columns[j]);
     }
@@ -135,9 +140,11 @@ void GramFactor::factor_in_double_double(const VectorView& noise, const Executio
   }
 }
 
-void GramFactor::substitute_forward(PairSlice values) const {
-  for (Index k = 0; k < rank(); ++k) {
-    values.set(k, (values[k] - dot(exact_row(k), values, k)) * exact_row(k)[k]);
+void GramFactor::substitute_forward(PairSlice values, Index leading_zeros) const {
+  for (Index k = leading_zeros; k < rank(); ++k) {
+    const DoubleDouble known =
+        dot(exact_row(k) + leading_zeros, values + leading_zeros, k - leading_zeros);
+    values.set(k, (values[k] - known) * exact_row(k)[k]);
   }
 }
 
@@ -146,6 +153,14 @@ void GramFactor::substitute_backward(PairSlice values) const {
     values.set(k, values[k] * exact_row(k)[k]);
     add_multiple(values, -values[k], exact_row(k), k);
   }
+}
+
+/// One value per column, to one per kept column.
+PairVector GramFactor::select(PairView values) const {
+  PairVector result(rank());
+  Index k = 0;
+  for (const Index j : kept_) result.set(k++, values[j]);
+  return result;
 }
 
 /// One value per kept column, to one per column.
@@ -165,11 +180,36 @@ MatrixXd GramFactor::upper() const {
   return result;
 }
 
+MatrixXd GramFactor::inverse_lower(const Execution& execution) const {
+  MatrixXd result = MatrixXd::Identity(rank(), rank());
+  if (rounded_) {
+    rounded_->solve_lower(result, execution);
+    return result;
+  }
+  execution.for_ranges(rank(), 8, 8 * size_product(rank(), rank(), rank()), [&](Range columns) {
+    for (Index j = columns.first; j < columns.end(); ++j) {
+      PairVector values(rank());
+      values.set(j, {1});
+      substitute_forward(values.slice(), j);
+      result.col(j) = values.hi();
+    }
+  });
+  return result;
+}
+
+VectorXd GramFactor::solve_lower(PairView rhs) const {
+  PairVector values = select(rhs);
+  if (rounded_) {
+    rounded_->solve_lower(values.words.leftCols(1), Execution(1));
+  } else {
+    substitute_forward(values.slice());
+  }
+  return values.hi();
+}
+
 PairVector GramFactor::solve(PairView rhs) const {
   if (rounded_) return solve_by_refinement(rhs);
-  PairVector values(rank());
-  Index k = 0;
-  for (const Index j : kept_) values.set(k++, rhs[j]);
+  PairVector values = select(rhs);
   substitute_forward(values.slice());
   substitute_backward(values.slice());
   return dependent_.empty() ? values : spread(values);

@@ -1,0 +1,144 @@
+#include "lineal/inference.hpp"
+
+#include "convert.hpp"
+#include "lineal/labels.hpp"
+
+namespace lineal::bindings {
+namespace {
+
+using Indices = py::array_t<Index, py::array::c_style | py::array::forcecast>;
+
+template <class T, int Flags>
+std::span<const T> span_of(const py::array_t<T, Flags>& values) {
+  return {values.data(), static_cast<std::size_t>(values.size())};
+}
+
+/// A C-ordered array that is updated in place, as its transpose.
+Eigen::Map<MatrixXd> to_map(py::handle source) {
+  if (!py::isinstance<Array>(source)) throw py::type_error("expected a contiguous float64 array");
+  auto array = py::reinterpret_borrow<Array>(source);
+  return {array.mutable_data(), array.shape(1), array.shape(0)};
+}
+
+/// Returns work(estimate, execution), run without the GIL.
+template <class Work>
+auto with_estimate(const Array& state, bool fit_intercept, int threads, Work work) {
+  const Moments moments = to_moments(state);
+  return run(threads, [&](const Execution& execution) {
+    const Problem problem(moments, fit_intercept);
+    Estimate estimate(problem, execution);
+    return work(estimate, execution);
+  });
+}
+
+py::tuple estimate(const Array& state, bool fit_intercept, int threads) {
+  Estimate found = with_estimate(state, fit_intercept, threads,
+                                 [](Estimate& made, const Execution&) { return std::move(made); });
+  return py::make_tuple(found.dependent, to_array(std::move(found.basis)),
+                        to_array(std::move(found.root)), to_array(std::move(found.effects)),
+                        to_array(std::move(found.parameters)), to_array(found.error),
+                        to_array(std::move(found.null_vectors)));
+}
+
+py::tuple column_scales(const Array& state, bool fit_intercept) {
+  const Moments moments = to_moments(state);
+  VectorXd units(moments.columns());
+  VectorXd squares(moments.columns());
+  for (Index j = 0; j < moments.columns(); ++j) {
+    const double mean = fit_intercept ? 0 : moments.means()[j].hi;
+    units[j] = moments.unit(j);
+    squares[j] = std::max(0.0, moments.variance(j).hi) + mean * mean;
+  }
+  return py::make_tuple(to_array(units), to_array(squares));
+}
+
+py::tuple deviations(py::handle dataset, int threads) {
+  const Data data(dataset);
+  const auto [x, y] = run(threads, [&](const Execution& execution) {
+    const Weights weights = data.weights(execution);
+    return std::pair(summarize(data.x(), weights, execution).deviation,
+                     summarize(data.y(), weights, execution).deviation);
+  });
+  return py::make_tuple(to_array(x), to_array(y));
+}
+
+py::array errors_of(const Array& state, bool fit_intercept, const Array& coef,
+                    py::handle intercept) {
+  const Eigen::Map<const MatrixXd> slopes(coef.data(), coef.shape(1), coef.shape(0));
+  return to_array(
+      mean_squared_errors(Problem(to_moments(state), fit_intercept), slopes, to_vector(intercept)));
+}
+
+py::array distances_of(const Array& state, bool fit_intercept, py::handle features, int threads) {
+  const std::unique_ptr<Matrix> x = to_matrix(features, "X");
+  return to_array(with_estimate(state, fit_intercept, threads,
+                                [&](const Estimate& found, const Execution& execution) {
+                                  return squared_distances(found, *x, execution);
+                                }));
+}
+
+py::array residuals_of(const Array& state, bool fit_intercept, py::handle dataset, int threads) {
+  const Data data(dataset);
+  return to_array(with_estimate(state, fit_intercept, threads,
+                                [&](const Estimate& found, const Execution& execution) {
+                                  return residuals(found, data.x(), data.y(), execution);
+                                }));
+}
+
+/// Updates a Python ScoreSums. `clusterings` has a pair of slots and sums for each.
+void add_batch(const Array& state, bool fit_intercept, py::handle dataset, py::handle totals,
+               const Array& absorbed_distances, const py::list& clusterings, int threads) {
+  const Data data(dataset);
+  Eigen::Map<MatrixXd> error = to_map(totals.attr("error"));
+  ScoreSums sums{totals.attr("leverage_power").cast<int>(),
+                 totals.attr("frequency").cast<bool>(),
+                 span_of(absorbed_distances),
+                 {},
+                 to_map(totals.attr("recent")),
+                 totals.attr("rows").cast<Index>(),
+                 to_map(totals.attr("squares")),
+                 {error.data(), error.size()}};
+  std::vector<Indices> slots;
+  for (const py::handle pair : clusterings) {
+    slots.push_back(pair[py::int_(0)].cast<Indices>());
+    sums.clusterings.push_back({span_of(slots.back()), to_map(pair[py::int_(1)])});
+  }
+  with_estimate(state, fit_intercept, threads,
+                [&](const Estimate& found, const Execution& execution) {
+                  add_scores(found, data.x(), data.y(), data.weights(execution), sums, execution);
+                });
+  totals.attr("rows") = sums.rows;
+}
+
+py::tuple encode(const py::array_t<std::uint64_t, py::array::c_style>& words) {
+  const Index width = words.shape(1);
+  Indices codes(words.shape(0));
+  const std::span out(codes.mutable_data(), codes.size());
+  const std::vector<Index> firsts = run(1, [&](const Execution& execution) {
+    return encode_labels(words.data(), width, out, execution);
+  });
+  return py::make_tuple(codes, Indices(std::ssize(firsts), firsts.data()));
+}
+
+py::tuple sort_rows(const Indices& codes, Index count) {
+  Indices order(codes.size());
+  const std::span out(order.mutable_data(), order.size());
+  const std::vector<Index> starts =
+      run(1, [&](const Execution&) { return sort_by_code(span_of(codes), count, out); });
+  return py::make_tuple(order, Indices(std::ssize(starts), starts.data()));
+}
+
+const Registration registration([](py::module_& module) {
+  module.def("estimate", estimate);
+  module.def("column_scales", column_scales);
+  module.def("deviations", deviations);
+  module.def("mean_squared_errors", errors_of);
+  module.def("squared_distances", distances_of);
+  module.def("residuals", residuals_of);
+  module.def("add_scores", add_batch);
+  module.def("encode_labels", encode);
+  module.def("sort_by_code", sort_rows);
+});
+
+}  // namespace
+}  // namespace lineal::bindings

@@ -1,0 +1,35 @@
+"""Intervals around predictions."""
+
+import numpy as np
+
+from lineal import _core
+from lineal._parameters import check_choice
+from lineal._types import Floats, Input
+from lineal.inference.estimate import WeightKind, require_estimate
+from lineal.inference.report import t_quantile
+from lineal.inputs import read_features, read_weights
+from lineal.inputs.dataset import require_same_index
+from lineal.models.base import LinearModel
+
+
+def predict_interval(
+    model: LinearModel, X: Input, level: float, kind: str, sample_weight: Input, weights: WeightKind
+) -> tuple[Floats, Floats]:
+    """See `LinearModel.predict_interval`."""
+    check_choice("kind", kind, ("prediction", "confidence"))
+    estimate = require_estimate(model, "predict_interval", weights=weights)
+    quantile = t_quantile(level, estimate.df_resid)
+    x = read_features(X, model._fitted_schema(), type(model).__name__)
+    require_same_index(X=X, sample_weight=sample_weight)
+    precisions = read_weights(sample_weight, x.shape[0])
+    if precisions is not None:
+        _core.check_weights(precisions)
+
+    variances = estimate.squared_distances(x)
+    variances /= estimate.weight_sum
+    if kind == "prediction":
+        with np.errstate(divide="ignore"):
+            variances += 1 if precisions is None else 1 / precisions
+    predicted = model._predict(x)
+    reach = np.outer(np.sqrt(variances), quantile * estimate.sigma).reshape(predicted.shape)
+    return predicted - reach, predicted + reach
