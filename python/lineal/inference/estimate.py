@@ -9,6 +9,7 @@ from lineal._parameters import check_choice, thread_count
 from lineal._types import Floats, Input, Numbers
 from lineal.inputs import Dataset, read_dataset
 from lineal.models.base import LinearModel
+from lineal.models.descent import GradientDescent
 from lineal.models.linear_regression import LinearRegression
 from lineal.moments import Moments
 
@@ -151,6 +152,13 @@ def moments_of(model: LinearModel, data: Dataset | None = None) -> Moments:
     return Moments.from_dataset(data, thread_count(model.n_jobs))
 
 
+def is_least_squares(model: LinearModel) -> bool:
+    """Whether it aims at least squares with no penalty or constraint, which inference assumes."""
+    return isinstance(model, GradientDescent) or (
+        isinstance(model, LinearRegression) and not model.positive
+    )
+
+
 def is_reached(model: LinearModel, estimate: Estimate) -> bool:
     """Whether the model's coefficients are those of least squares, for all that inference cares."""
     if isinstance(model, LinearRegression) and hasattr(model, "moments_"):
@@ -166,7 +174,7 @@ def require_estimate(
     """The estimate of a fit that must be plain least squares."""
     name = type(model).__name__
     model._fitted_schema()
-    if not model._is_least_squares():
+    if not is_least_squares(model):
         raise ValueError(
             f"{purpose} needs a least-squares fit with no penalty or constraint, "
             f"which this {name} is not"

@@ -14,6 +14,7 @@ from lineal.inference.estimate import (
     WeightKind,
     coefficients_of,
     count_rows,
+    is_least_squares,
     is_reached,
     model_errors,
     moments_of,
@@ -71,7 +72,7 @@ def summarize(
 
     estimate = None
     reason = "Standard errors and tests hold only for least squares with no penalty or constraint."
-    if model._is_least_squares():
+    if is_least_squares(model):
         estimate = Estimate(model, moments_of(model, data), weights, absorbed)
         if data is not None:
             estimate.require_same_rows(count_rows(data))

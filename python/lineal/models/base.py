@@ -2,7 +2,7 @@
 
 import copy
 from dataclasses import dataclass, field
-from typing import Any, ClassVar, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
@@ -19,6 +19,10 @@ from lineal.models.scoring import error_moments, explained_share
 from lineal.models.scoring import r_squared as r_squared
 from lineal.moments import Moments, partitioned_moments
 from lineal.problem import Problem
+
+if TYPE_CHECKING:
+    from lineal.inference.estimate import WeightKind
+    from lineal.inference.sandwich import CovType
 
 
 @dataclass(slots=True)
@@ -110,6 +114,55 @@ class LinearModel(RegressorMixin, Estimator):  # type: ignore[misc]
                 *sum_over_partitions(self.compact()._errors, X, y, sample_weight)
             )
         return explained_share(self._errors(X, y, sample_weight))
+
+    def summary(
+        self,
+        X: Input = None,
+        y: Input = None,
+        sample_weight: Input = None,
+        *,
+        cov_type: "CovType" = "classical",
+        clusters: Input = None,
+        lags: int | None = None,
+        weights: "WeightKind" = "precision",
+    ) -> Any:
+        """A `Report` of errors, tests and fit; a `FitReport` if there is a penalty or a bound.
+
+        Args:
+            X: The rows that were fitted, like ``y`` and ``sample_weight``. Classical errors do not
+                need them.
+            cov_type: ``"classical"``, ``"HC0"`` to ``"HC3"``, ``"cluster"`` or ``"HAC"``.
+            clusters: A label for each row, or two columns of labels.
+            lags: How many rows apart errors may be correlated; ``4·(n/100)^(2/9)`` by default.
+            weights: Whether a weight is a ``"precision"`` or a ``"frequency"`` (a count of rows).
+        """
+        from lineal.inference.summary import summarize_rows
+
+        return summarize_rows(
+            self, X, y, sample_weight, clusters, cov_type=cov_type, lags=lags, weights=weights
+        )
+
+    def predict_interval(
+        self,
+        X: Input,
+        level: float = 0.95,
+        kind: Literal["prediction", "confidence"] = "prediction",
+        sample_weight: Input = None,
+        *,
+        weights: "WeightKind" = "precision",
+    ) -> tuple[Floats, Floats]:
+        """The lower and upper end of an interval for each row; NaN where the data cannot say.
+
+        Args:
+            X: The rows.
+            level: The probability that an interval covers its value.
+            kind: ``"prediction"`` covers a new observation, and ``"confidence"`` its mean.
+            sample_weight: The precision of each new observation; one by default.
+            weights: As for `summary`.
+        """
+        from lineal.inference.intervals import predict_interval
+
+        return predict_interval(self, X, level, kind, sample_weight, weights)
 
     def compact(self) -> Self:
         """A copy that only predicts, without the moments or any other record of the fit."""
