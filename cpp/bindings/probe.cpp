@@ -25,7 +25,7 @@ int cpu_level() {
 #ifdef LINEAL_PROBE_PROGRAM
 int main() { return cpu_level(); }
 #else
-PyMODINIT_FUNC PyInit__probe() {
+PyMODINIT_FUNC PyInit__probe() {  // NOLINT(bugprone-reserved-identifier): Python sets the name.
   static PyModuleDef definition{
       PyModuleDef_HEAD_INIT, "_probe", nullptr, -1, nullptr, nullptr, nullptr, nullptr, nullptr};
   PyObject* module = PyModule_Create(&definition);

@@ -52,7 +52,7 @@ std::optional<std::pair<Plan, Sums>> sum_sparse_products(const Table& table,
                  "summing the products of all pairs of features");
   Sums sums(table, true);
   sums.reset();
-  sums.extent = extent;
+  sums.extent = std::move(extent);
   const Compressed& rows = x->by_row();
   // Each worker owns the sums of every workers-th strip, and adds to them in row order.
   const int workers = execution.workers(table.strips, products * scatter_cost);

@@ -1,7 +1,6 @@
 #include "moments/sums.hpp"
 
 #include <limits>
-#include <optional>
 
 #include "kernels/pair_ops.hpp"
 #include "moments/narrow_worker.hpp"
@@ -86,28 +85,28 @@ Sums sum_products(const Table& table, const Plan& plan, const Execution& executi
   require_memory(8 * size_product(table.sum_count(), 4 + slots * (plan.compensated ? 2 : 1)),
                  "summing the products of all pairs of features");
 
-  std::optional<Sums> total;
+  Sums total(table, true);
+  bool started = false;
   std::vector<std::unique_ptr<Worker>> spaces(workers);
-  std::vector<std::optional<Sums>> parts(slots);
+  std::vector<std::unique_ptr<Sums>> parts(slots);
   execution.reduce(
       tasks, workers,
       [&](Index task, int worker, int slot) {
         auto& space = spaces[worker];
         auto& part = parts[slot];
         if (!space) space = make_worker(table, plan);
-        if (!part) part.emplace(table, plan.compensated);
+        if (!part) part = std::make_unique<Sums>(table, plan.compensated);
         part->reset();
         const Index first = rows / tasks * task + std::min(task, rows % tasks);
         space->add({first, rows / tasks + (task < rows % tasks ? 1 : 0)}, *part, execution);
       },
       [&](int slot) {
-        if (!total) {
-          total.emplace(table, true).reset();
-          total->extent.include(plan.extent);
-        }
-        total->add(parts[slot].value());
+        // Left until now, the first touch of this memory overlaps with other tasks.
+        if (!std::exchange(started, true)) total.reset();
+        total.add(*parts[slot]);
       });
-  return std::move(total.value());
+  total.extent.include(plan.extent);
+  return total;
 }
 
 }  // namespace lineal

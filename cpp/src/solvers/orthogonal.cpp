@@ -103,7 +103,7 @@ MatrixXd shortest_solution(const System& system, const VectorXd& scales) {
   // With pivoting and the largest rows first, QR is accurate for each row on its own scale.
   std::vector<Index> order(scales.size());
   std::iota(order.begin(), order.end(), Index{0});
-  std::ranges::stable_sort(order, std::greater<>(), [&](Index j) { return sizes[j]; });
+  std::ranges::sort(order, {}, [&](Index j) { return std::pair{-sizes[j], j}; });
   const MatrixXd rows = sizes.asDiagonal() * system.a.transpose();
   const Qr qr(rows(order, Eigen::all), true);
   MatrixXd x = MatrixXd::Zero(scales.size(), system.b.cols());
