@@ -31,8 +31,18 @@ py::list solve_posteriors(const Array& state, bool fit_intercept, bool per_featu
   return result;
 }
 
+py::array predictive_variances(py::handle features, py::handle centre, const MatrixXd& root,
+                               int threads) {
+  const std::unique_ptr<Matrix> x = to_matrix(features, "X");
+  const VectorXd origin = to_vector(centre);
+  return to_array(run(threads, [&](const Execution& execution) {
+    return variances_along(*x, origin, root, execution);
+  }));
+}
+
 const Registration registration([](py::module_& module) {
   module.def("solve_posteriors", solve_posteriors);
+  module.def("predictive_variances", predictive_variances);
 });
 
 }  // namespace

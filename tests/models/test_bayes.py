@@ -308,3 +308,25 @@ def test_what_cannot_be_done_says_why():
         BayesianRegression(1.0).sample_coef()
     with pytest.raises(ValueError, match="positive definite"):
         BayesianRegression(2 - np.eye(3)).sample_coef()
+
+
+@pytest.mark.parametrize("noise", [{"noise_precision": 4.0}, {"noise_prior": (2.0, 3.0)}], ids=str)
+def test_the_summary_is_the_posterior(noise):
+    X, y = regression(9, noise=3)
+    model = BayesianRegression(MATRIX, **noise)
+    expected = posterior(X + 3, y, MATRIX, **noise)
+    marginals = stats.t(expected.df, expected.mean, np.sqrt(expected.scale.diagonal()))
+    report = model.fit(X + 3, y).summary()
+    assert_close(report.std, marginals.std(), 1e-11)
+    assert_close(report.p_positive, marginals.sf(0), 1e-11)
+    assert_close(report.conf_int(0.9).T, marginals.interval(0.9), 1e-11)
+    assert report.to_dict()["log_evidence"] == model.log_evidence_
+    assert "P(> 0)" in str(report)
+    assert_close(model.fit(X + 3, np.c_[-y, y]).summary().std[1], report.std, 1e-12)
+
+
+def test_a_precise_observation_has_the_interval_of_the_mean():
+    X, y = regression()
+    model = BayesianRegression().fit(X, y)
+    expected = model.predict_interval(X, kind="confidence")
+    assert_close(model.predict_interval(X, sample_weight=1e30), expected, 1e-14)

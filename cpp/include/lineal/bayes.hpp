@@ -50,4 +50,9 @@ struct Posterior {
                                                  const BayesOptions& options,
                                                  const Execution& execution);
 
+/// |root (x - centre)|^2 for each row x, where `root` is lower triangular like a Posterior's.
+/// Throws std::invalid_argument if `x` holds a NaN or an infinity.
+[[nodiscard]] VectorXd variances_along(const Matrix& x, const VectorView& centre,
+                                       const MatrixView& root, const Execution& execution);
+
 }  // namespace lineal

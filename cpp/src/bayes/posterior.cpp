@@ -118,19 +118,21 @@ struct Target {
 class Spectrum {
  public:
   Spectrum(const Problem& problem, const Shape& shape, const Execution& execution)
-      : problem_(problem), factor_(problem, execution), upper_(factor_.upper()) {
+      : problem_(problem), factor_(problem, execution) {
+    const MatrixXd upper = factor_.upper();
     const Index rank = factor_.rank();
     MatrixXd root(problem.features(), rank);
     Index i = 0;
-    for (const Index j : factor_.kept()) root.row(j) = upper_.col(i++).transpose();
+    for (const Index j : factor_.kept()) root.row(j) = upper.col(i++).transpose();
     i = 0;
     MatrixXd relations(rank, problem.features() - rank);
     for (const Index j : factor_.dependent()) {
-      relations.col(i) = kept_part(factor_.relation(i));
+      Index row = 0;
+      for (const Index kept : factor_.kept()) relations(row++, i) = factor_.relation(i)[kept].hi;
       least_size_ = std::max(least_size_, 1e-20 * problem.gram()(j, j).hi / shape.diagonal()[j]);
       ++i;
     }
-    relations = product(upper_, relations);
+    relations = product(upper, relations);
     i = 0;
     for (const Index j : factor_.dependent()) root.row(j) = relations.col(i++).transpose();
     shape.whiten(root, execution);
@@ -140,24 +142,15 @@ class Spectrum {
   }
 
   [[nodiscard]] Diagonalised diagonalise(const Target& target) const {
-    MatrixXd along = kept_part(target.cross);
-    solve_upper_transposed(upper_, along);
+    const MatrixXd along = factor_.solve_lower(target.cross.view());
     const PairVector fitted = factor_.solve(problem_.cross(target.index));
     return {eigenvalues_, transposed_product(directions_, along).array().square(),
             problem_.scaled_error(fitted.view(), target.index).hi, least_size_};
   }
 
  private:
-  [[nodiscard]] VectorXd kept_part(const PairVector& values) const {
-    VectorXd part(factor_.rank());
-    Index i = 0;
-    for (const Index j : factor_.kept()) part[i++] = values[j].hi;
-    return part;
-  }
-
   const Problem& problem_;
   GramFactor factor_;
-  MatrixXd upper_;
   Eigen::ArrayXd eigenvalues_;
   MatrixXd directions_;
   double least_size_ = 0;
@@ -185,23 +178,17 @@ Posterior condition(const Problem& problem, const Shape& shape, const Target& ta
   // The prior tells collinear columns apart, so only the arithmetic's own rounding limits the rank.
   VectorXd rounding(p);
   for (Index j = 0; j < p; ++j) rounding[j] = 0x1p-48 * std::sqrt(problem.gram()(j, j).hi);
-  const GramFactor factor({sum.view(), p}, {}, rounding, problem.well_conditioned(), execution);
+  const GramFactor factor({sum.view(), p}, {}, rounding, problem.well_conditioned(), execution,
+                          GramFactor::Goal::inverse);
   require(factor.rank() == p,
           "prior_precision is too small to tell the collinear columns of X apart; raise it");
 
-  const MatrixXd upper = factor.upper();
   Posterior result;
-  result.root = MatrixXd::Identity(p, p);
-  // The inverse is triangular too, so each group of its columns needs only a corner.
-  execution.for_ranges(p, 96, size_product(p, p, p), [&](Range cols) {
-    const Index rest = p - cols.first;
-    solve_upper_transposed(upper.bottomRightCorner(rest, rest),
-                           result.root.block(cols.first, cols.first, rest, cols.count));
-  });
+  result.root = factor.inverse_lower(execution);
   PairVector scaled = factor.solve(target.cross.view());
   double log_determinant = -shape.log_correlation();
   for (Index j = 0; j < p; ++j) {
-    log_determinant += 2 * std::log(upper(j, j) / std::sqrt(diagonal[j]));
+    log_determinant -= 2 * std::log(result.root(j, j) * std::sqrt(diagonal[j]));
     if (std::isfinite(penalty[j])) continue;
     scaled.set(j, {});
     result.root.row(j).setZero();
@@ -285,6 +272,31 @@ std::vector<Posterior> solve_bayes(const Problem& problem, const BayesOptions& o
     posteriors[k].converged = converged;
   });
   return posteriors;
+}
+
+VectorXd variances_along(const Matrix& x, const VectorView& centre, const MatrixView& root,
+                         const Execution& execution) {
+  constexpr Index height = 240;
+  constexpr Index width = 32;
+  const Index p = x.cols();
+  require(centre.size() == p && root.rows() == p && root.cols() == p,
+          "the posterior does not match the shape of ", x.label);
+  require_memory(8 * size_product(x.rows()), "the predictive variances");
+  const MatrixXd upper = root.transpose();
+  VectorXd variances = VectorXd::Zero(x.rows());
+  execution.for_ranges(x.rows(), height, size_product(x.rows(), p, p + 32), [&](Range rows) {
+    MatrixXd block(rows.count, p);
+    x.read(rows.first, 0, block);
+    block.rowwise() -= centre.transpose();
+    auto sums = variances.segment(rows.first, rows.count);
+    for (Index left = 0; left < p; left += width) {
+      const Index end = std::min(p, left + width);
+      const MatrixXd part = product(block.leftCols(end), upper.block(0, left, end, end - left));
+      for (Index j = 0; j < part.cols(); ++j) sums += part.col(j).cwiseAbs2();
+    }
+    if (!std::isfinite(sums.sum())) x.require_finite(rows);
+  });
+  return variances;
 }
 
 }  // namespace lineal

@@ -1,4 +1,5 @@
 from lineal._types import Floats
+from lineal.inputs import Matrix
 
 def solve_posteriors(
     state: Floats,
@@ -12,3 +13,4 @@ def solve_posteriors(
     threads: int,
     /,
 ) -> list[tuple[Floats, float, Floats, Floats, float, float, float, bool]]: ...
+def predictive_variances(x: Matrix, centre: Floats, root: Floats, threads: int, /) -> Floats: ...

@@ -125,6 +125,8 @@ class FitReport(Printable):
 _HEADERS = {
     "coef": "coef",
     "stderr": "std err",
+    "std": "std dev",
+    "p_positive": "P(> 0)",
     "t_value": "t",
     "p_value": "p",
     "lower": "2.5%",

@@ -20,10 +20,12 @@ from lineal.inference.estimate import (
     moments_of,
     read_rows,
 )
+from lineal.inference.posterior import PosteriorReport
 from lineal.inference.report import Fit, FitReport, Report
 from lineal.inference.sandwich import COV_TYPES, Batch, CovType, find_covariance
 from lineal.inputs import Dataset, Schema
 from lineal.models.base import LinearModel
+from lineal.models.bayes import BayesianRegression
 
 
 def feature_names(schema: Schema) -> list[str]:
@@ -51,7 +53,7 @@ def summarize(
     notes: Sequence[str] = (),
     data: Dataset | None = None,
 ) -> FitReport:
-    """A `Report` for a least-squares fit, and a `FitReport` for any other.
+    """A `Report` for least squares, a `PosteriorReport` for a Bayesian fit, else a `FitReport`.
 
     Args:
         model: A fitted model.
@@ -100,6 +102,8 @@ def summarize(
     if estimate is None:
         if cov_type != "classical":
             raise ValueError(f"this {fit.model} has no {cov_type} errors. {reason}")
+        if isinstance(model, BayesianRegression) and hasattr(model, "coef_root_"):
+            return PosteriorReport(fit, notes, model)
         return FitReport(fit, [*notes, reason])
     covariance = find_covariance(estimate, cov_type, batches, lags)
     return Report(fit, notes, estimate, cov_type, covariance)

@@ -158,20 +158,34 @@ class BayesianRegression(MomentModel):
         if not return_std:
             return super().predict(X)
         x = read_features(X, self._fitted_schema(), type(self).__name__)
-        return self._predict(x), self._widen(self._predictive_scale(x, with_noise=True), power=0.5)
+        return self._predict(x), self._widen(self._predictive_scale(x, noise_share=1), power=0.5)
 
     def predict_interval(
         self,
         X: Input,
         level: float = 0.95,
         kind: Literal["prediction", "confidence"] = "prediction",
+        sample_weight: Input = None,
+        *,
+        weights: str = "frequency",
     ) -> tuple[Floats, Floats]:
-        """Credible bounds for a new ``y`` at each row, or with ``"confidence"`` for its mean."""
-        check_choice("kind", kind, ("prediction", "confidence"))
-        x = read_features(X, self._fitted_schema(), type(self).__name__)
-        from scipy.special import stdtrit
+        """The lower and upper end of a central credible interval for each row.
 
-        reach = self._predictive_scale(x, kind == "prediction") * stdtrit(self.df_, (1 + level) / 2)
+        Args:
+            X: The rows.
+            level: The probability that an interval covers its value.
+            kind: ``"prediction"`` covers a new observation, and ``"confidence"`` its mean.
+            sample_weight: The precision of each new observation, in multiples of the noise's.
+            weights: Only ``"frequency"``, since the posterior counted each weight as repeats.
+        """
+        from lineal.inference.intervals import noise_shares
+        from lineal.inference.report import t_quantile
+
+        check_choice("kind", kind, ("prediction", "confidence"))
+        check_choice("weights", weights, ("frequency",))
+        x = read_features(X, self._fitted_schema(), type(self).__name__)
+        noise = noise_shares(X, x.shape[0], sample_weight) if kind == "prediction" else 0
+        reach = self._predictive_scale(x, noise) * t_quantile(level, self._belief(None)[2])
         mean = self._predict(x)
         return mean - reach, mean + reach
 
@@ -193,13 +207,9 @@ class BayesianRegression(MomentModel):
         """
         n_samples = check_count("n_samples", n_samples, least=0)
         rng = np.random.default_rng(random_state)
-        if self.__sklearn_is_fitted__():
-            self._require_posterior()
-            mean, root, df = self.coef_, self.coef_root_, self.df_
-        elif return_intercept and self.fit_intercept:
+        if return_intercept and self.fit_intercept and not self.__sklearn_is_fitted__():
             raise ValueError("the intercept's prior is flat, so it cannot be drawn before any data")
-        else:
-            mean, root, df = self._prior(n_features)
+        mean, root, df = self._belief(n_features)
         _core.require_memory(24.0 * n_samples * mean.size, "the samples")
         each = (*mean.shape[:-1], n_samples)
         # Each draw has its own noise level, which is what makes them follow Student's t.
@@ -214,8 +224,11 @@ class BayesianRegression(MomentModel):
         height = (rng.standard_normal(each) * widths).T * self.noise_std_ * np.sqrt(share)
         return coef, self.intercept_ + height - (steps @ centre).T
 
-    def _prior(self, n_features: int | None) -> tuple[Floats, Floats, float]:
-        """The prior's mean, root and degrees of freedom, like those of a posterior."""
+    def _belief(self, n_features: int | None) -> tuple[Floats, Floats, float]:
+        """The mean, root and degrees of freedom of the posterior, or else of the prior."""
+        if self.__sklearn_is_fitted__():
+            self._require_posterior()
+            return self.coef_, self.coef_root_, self.df_
         given: tuple[Any, ...] = (self.prior_mean, self.prior_precision)
         sizes = [np.shape(value)[-1] for value in given if np.ndim(value) > 0]
         if n_features is None and not sizes:
@@ -246,16 +259,16 @@ class BayesianRegression(MomentModel):
             return np.zeros(self.n_features_in_), 0.0
         return self.moments_.x_mean, 1 / self.moments_.weight_sum
 
-    def _predictive_scale(self, x: Matrix, with_noise: bool) -> Floats:
+    def _predictive_scale(self, x: Matrix, noise_share: Floats | float) -> Floats:
         self._require_posterior()
         centre, share = self._anchor()
         p = self.n_features_in_
         roots = self.coef_root_.reshape(-1, p, p)
         threads = thread_count(self.n_jobs)
-        scales = [
-            noise * np.sqrt(_lengths(x, centre, root.T / noise, threads) + (share + with_noise))
-            for root, noise in zip(roots, np.atleast_1d(self.noise_std_), strict=True)
-        ]
+        scales = []
+        for root, noise in zip(roots, np.atleast_1d(self.noise_std_), strict=True):
+            variances = _core.predictive_variances(x, centre, root / noise, threads)
+            scales.append(noise * np.sqrt(variances + (share + noise_share)))
         return scales[0] if self.coef_.ndim == 1 else np.column_stack(scales)
 
     def _widen(self, scale: Floats, power: float) -> Floats:
@@ -263,7 +276,3 @@ class BayesianRegression(MomentModel):
         if self.df_ <= 2:
             return np.where(scale == 0, 0, np.copysign(np.inf, scale))
         return np.asarray(scale * (1 - 2 / self.df_) ** -power)
-
-
-def _lengths(x: Matrix, centre: Floats, root: Floats, threads: int) -> Floats:
-    return np.asarray((((_core.to_dense(x) - centre) @ root) ** 2).sum(axis=1))
