@@ -1,0 +1,51 @@
+#include "convert.hpp"
+
+namespace lineal::bindings {
+namespace {
+
+using FortranArray = py::array_t<double, py::array::f_style>;
+
+py::tuple describe_inputs(py::handle values, const std::optional<Array>& weights, int threads) {
+  const std::unique_ptr<Matrix> x = to_matrix(values, "X");
+  const ColumnSummary summary = run(threads, [&](const Execution& execution) {
+    return summarize(
+        *x, {weights ? weights->size() : x->rows(), weights ? weights->data() : nullptr, execution},
+        execution);
+  });
+  return py::make_tuple(to_array(summary.mean), to_array(summary.deviation), to_array(summary.min),
+                        to_array(summary.max));
+}
+
+py::array sample_rows(py::handle values, const std::vector<Index>& rows) {
+  const std::unique_ptr<Matrix> x = to_matrix(values, "X");
+  require_memory(8 * size_product(rows.size(), x->cols()), "a sample of the rows");
+  MatrixXd out(std::ssize(rows), x->cols());
+  Index i = 0;
+  for (const Index row : rows) {
+    if (row < 0 || row >= x->rows()) throw py::index_error("there is no such row");
+    x->read(row, 0, out.middleRows(i++, 1));
+  }
+  return to_array(std::move(out));
+}
+
+FortranArray evaluate(py::handle expansion, int threads) {
+  const std::unique_ptr<Matrix> x = to_matrix(expansion, "X");
+  require_memory(8 * x->stored(), x->label + " into " + std::to_string(x->cols()) + " functions");
+  FortranArray result({x->rows(), x->cols()});
+  Eigen::Map<MatrixXd> out(result.mutable_data(), x->rows(), x->cols());
+  run(threads, [&](const Execution& execution) {
+    execution.for_ranges(x->rows(), 4096, 64 * x->stored(), [&](Range rows) {
+      x->read(rows.first, 0, out.middleRows(rows.first, rows.count));
+    });
+  });
+  return result;
+}
+
+const Registration registration([](py::module_& module) {
+  module.def("describe_inputs", describe_inputs);
+  module.def("sample_rows", sample_rows);
+  module.def("evaluate", evaluate);
+});
+
+}  // namespace
+}  // namespace lineal::bindings
