@@ -25,7 +25,7 @@ def parameters(model):
 def assert_close(found, expected, tolerance):
     """Equal shapes, and errors within the tolerance relative to the largest expected entry."""
     assert np.shape(found) == np.shape(expected)
-    size = np.max(np.abs(expected), initial=0)
+    size = np.abs(np.asarray(expected)).max(initial=0)
     np.testing.assert_allclose(found, expected, rtol=0, atol=tolerance * size)
 
 

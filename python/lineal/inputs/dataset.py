@@ -8,7 +8,7 @@ import numpy as np
 from lineal import _core
 from lineal._types import Floats, Input
 from lineal.inputs.arrays import NATIVE_DTYPES
-from lineal.inputs.matrix import CompressedLines, Matrix, Names, names_of, read_matrix
+from lineal.inputs.matrix import ColumnBlocks, CompressedLines, Matrix, Names, names_of, read_matrix
 from lineal.inputs.tables import is_pandas
 
 
@@ -74,7 +74,7 @@ def read_features(X: Input, like: Schema | None = None, owner: str = "the model"
             "if it is one feature, or X.reshape(1, -1) if it is one row."
         )
     width = x.shape[1]
-    if width == 0:
+    if width == 0 and not isinstance(X, ColumnBlocks):  # A formula may have an intercept alone.
         raise ValueError(f"X has 0 feature(s) (shape={x.shape}) while a minimum of 1 is required.")
     if like is not None and width != like.n_features:
         raise ValueError(
