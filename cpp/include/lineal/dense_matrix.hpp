@@ -57,6 +57,9 @@ class DenseMatrix final : public Matrix {
   /// The whole matrix, if it is one block; else null.
   [[nodiscard]] const Block* as_block() const;
 
+  /// Like pack(), for some rows in rising order.
+  void gather(std::span<const Index> rows, Range cols, Panel& panel, Index panel_column) const;
+
   [[nodiscard]] Index rows() const override { return rows_; }
   [[nodiscard]] Index cols() const override { return cols_; }
   [[nodiscard]] double stored() const override { return size_product(rows_, cols_); }

@@ -114,6 +114,18 @@ void DenseMatrix::pack(Range rows, Range cols, Panel& panel, Index panel_column)
   packer.finish();
 }
 
+void DenseMatrix::gather(std::span<const Index> rows, Range cols, Panel& panel,
+                         Index panel_column) const {
+  if (rows.empty()) return;
+  const Range spanned{rows.front(), rows.back() - rows.front() + 1};
+  for_blocks(spanned, cols, [&](const Block& block, Index row, Index col) {
+    const Index origin = spanned.first + row;
+    const auto first = std::ranges::lower_bound(rows, origin);
+    const auto last = std::ranges::lower_bound(rows, origin + block.rows);
+    gather_block(block, {first, last}, origin, panel, first - rows.begin(), panel_column + col);
+  });
+}
+
 void DenseMatrix::list_cache_lines(Range rows, std::vector<const std::byte*>& lines) const {
   for_blocks(rows, {0, cols_}, [&](const Block& block, Index, Index) {
     for_cache_lines(block, [&](const std::byte* start, Index count, Index step) {

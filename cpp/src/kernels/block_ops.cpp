@@ -271,6 +271,29 @@ void copy_block(const Block& block, double* out, Index stride) {
   }
 }
 
+void gather_block(const Block& block, std::span<const Index> rows, Index origin, Panel& panel,
+                  Index row, Index col) {
+  const Index count = std::ssize(rows);
+  const auto whole_rows = [&]<class T>(T) {
+    for (Index i = 0; i < count; ++i) {
+      const T* ahead = row_of<T>(block, rows[std::min(i + 4, count - 1)] - origin);
+      for (Index j = 0; j < block.cols; j += 8) prefetch(ahead + j);
+      copy_rows<T>(sub_block(block, {rows[i] - origin, 1}, {0, block.cols}), &panel(row + i, col),
+                   lanes, panel.stride());
+    }
+  };
+  if (col % lanes == 0 && with_plain_rows(block, whole_rows)) return;
+  with_element_type(block.type, [&]<class T>(T) {
+    for (Index j = 0; j < block.cols; ++j) {
+      const Block column = sub_block(block, {0, block.rows}, {j, 1});
+      double* out = &panel(row, col + j);
+      for (Index i = 0; i < count; ++i) {
+        out[i * lanes] = static_cast<double>(*row_of<T>(column, rows[i] - origin));
+      }
+    }
+  });
+}
+
 void add_product(const Block& block, const double* shift, const double* v, double* out) {
   for_plain_pieces(
       block,

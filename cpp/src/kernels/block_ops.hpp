@@ -30,6 +30,10 @@ namespace lineal {
 /// Copies a block into a column-major array whose columns are `stride` doubles apart.
 void copy_block(const Block& block, double* out, Index stride);
 
+/// Copies the rows `rows[i] - origin` of a block into a panel, from its entry (row, col) on.
+void gather_block(const Block& block, std::span<const Index> rows, Index origin, Panel& panel,
+                  Index row, Index col);
+
 /// out += (block - 1 shift') v. `shift` may be null.
 void add_product(const Block& block, const double* shift, const double* v, double* out);
 

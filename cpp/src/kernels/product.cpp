@@ -1,8 +1,6 @@
 #include "kernels/product.hpp"
 
 #include "kernels/pair_ops.hpp"
-#include "kernels/panel.hpp"
-#include "kernels/tile.hpp"
 #include "lineal/dense_matrix.hpp"
 
 namespace lineal {
@@ -11,7 +9,12 @@ namespace {
 constexpr Index depth = 128;
 constexpr Index tile_width = tile_vectors * lanes;
 
-/// All the rows of a small matrix as one panel.
+double flops_of(const Matrix& x, Index vectors) {
+  return x.stored() * size_product(32 + 2 * vectors);
+}
+
+}  // namespace
+
 Panel pack_whole(const MatrixView& values) {
   const DenseMatrix source(values);
   Panel whole(values.rows(), values.cols());
@@ -26,7 +29,6 @@ Panel pack_whole(const MatrixView& values) {
   return whole;
 }
 
-/// sums += vectors' factors(rows, :), where `vectors` has as many columns as `sums` has rows.
 void add_tiles(Strips vectors, const Panel& factors, Range rows, Index cols, MatrixSlice sums) {
   for (Index left = 0; left < sums.rows(); left += tile_width) {
     const Strips some{vectors.data + left / lanes * vectors.strip_step, vectors.strip_step,
@@ -38,12 +40,6 @@ void add_tiles(Strips vectors, const Panel& factors, Range rows, Index cols, Mat
     }
   }
 }
-
-double flops_of(const Matrix& x, Index vectors) {
-  return x.stored() * size_product(32 + 2 * vectors);
-}
-
-}  // namespace
 
 void multiply_packed(const Matrix& x, const double* shift, const MatrixView& v, MatrixSlice out,
                      const Execution& execution, const std::function<void(Range, Index)>& finish) {

@@ -1,5 +1,7 @@
 // Wide problems: b = A'u, where (AA' + penalty) u = y.
 
+#include "solvers/dual.hpp"
+
 #include "kernels/panel.hpp"
 #include "lineal/dense_matrix.hpp"
 #include "lineal/gram_factor.hpp"
@@ -9,10 +11,6 @@
 namespace lineal {
 namespace {
 
-/// The columns of A, times `scales`, as rows: their moments are AA'.
-///
-/// Centring leaves AA' singular along the root weights. One last row along them mends that, and
-/// changes nothing else, because the targets are centred too.
 class ColumnsAsRows final : public RowSource {
  public:
   ColumnsAsRows(const Design& design, const VectorXd& scales, double last_row_scale)
@@ -78,6 +76,17 @@ class DualSolver {
 
 }  // namespace
 
+Problem dual_problem(const Design& design, const VectorXd& scales) {
+  const Execution& execution = design.execution();
+  const double norm = design.summary().norms(true).cwiseProduct(scales).norm();
+  const double last_row_scale =
+      design.fit_intercept() ? std::max(norm, 0.5) / std::sqrt(size_product(design.rows())) : 0;
+  const ColumnsAsRows columns(design, scales, last_row_scale);
+  return {Moments::from_rows(columns, DenseMatrix(columns.rows()),
+                             Weights(columns.rows(), nullptr, execution), execution),
+          false};
+}
+
 std::optional<LeastSquaresFit> solve_dual(const Design& design,
                                           const LeastSquaresOptions& options) {
   LeastSquaresFit fit = start_fit(design, options);
@@ -96,13 +105,7 @@ std::optional<LeastSquaresFit> solve_dual(const Design& design,
   const bool scales_clash =
       ((norms.array() > 0) && (norms.array() < 0x1p10 * (column_noise.maxCoeff() + 0x1p-44))).any();
 
-  const double last_row_scale =
-      design.fit_intercept() ? std::max(norms.norm(), 0.5) / std::sqrt(size_product(design.rows()))
-                             : 0;
-  const ColumnsAsRows columns(design, scales, last_row_scale);
-  const Problem dual(Moments::from_rows(columns, DenseMatrix(p + 1),
-                                        Weights(p + 1, nullptr, execution), execution),
-                     false);
+  const Problem dual = dual_problem(design, scales);
   const VectorXd noise = design.root_weights() * column_noise.norm();
   // Forming A'u cancels heavily if AA' is ill conditioned, and refinement takes that error out.
   const int rounds = dual.moments().get(Moments::Header::passed_gate) != 0 ? 1 : 4;

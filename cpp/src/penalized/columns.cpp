@@ -1,0 +1,404 @@
+#include "penalized/columns.hpp"
+
+#include <numeric>
+#include <vector>
+
+#include "kernels/pair_ops.hpp"
+#include "lineal/sparse_matrix.hpp"
+#include "runtime/buffer.hpp"
+
+namespace lineal {
+namespace {
+
+// Reading a number from the cache takes as long as about this many operations.
+constexpr double flops_per_read = 8;
+
+constexpr Index together = 4;
+
+template <Index Count>
+using Pointers = std::array<const double*, Count>;
+
+/// state -= sum_k factors[k] columns[k], on some rows.
+template <Index Count>
+[[gnu::flatten]] void subtract_some(Pointers<Count> columns, std::array<Vec, Count> factors,
+                                    Range rows, double* state) {
+  for_vectors(rows.count, [&](Index offset, Index count) {
+    const Index i = rows.first + offset;
+    Vec rest = load_first(state + i, count);
+    unroll<Count>([&](std::size_t k) {
+      rest = multiply_add(-factors[k], load_first(columns[k] + i, count), rest);
+    });
+    store_first(state + i, rest, count);
+  });
+}
+
+/// The dot product of each of `left` with each of `right`, the latter's index running fastest.
+template <Index Left, Index Right>
+[[gnu::flatten]] std::array<double, Left * Right> dots(Pointers<Left> left, Pointers<Right> right,
+                                                       Index length) {
+  std::array<Vec, Left * Right> sums{};
+  for_vectors(length, [&](Index i, Index count) {
+    std::array<Vec, Right> values;
+    unroll<Right>([&](std::size_t b) { values[b] = load_first(right[b] + i, count); });
+    unroll<Left>([&](std::size_t a) {
+      const Vec value = load_first(left[a] + i, count);
+      unroll<Right>([&](std::size_t b) {
+        sums[a * Right + b] = multiply_add(value, values[b], sums[a * Right + b]);
+      });
+    });
+  });
+  std::array<double, Left * Right> result;
+  unroll<Left * Right>([&](std::size_t k) { result[k] = sum_lanes(sums[k]); });
+  return result;
+}
+
+/// Runs body(range) over [0, size), in pieces if the reads are worth a thread.
+template <class Body>
+void split(const Execution& execution, Index size, Index piece, double reads, Body body) {
+  if (reads < 0x1p19) {
+    body(Range{0, size});
+  } else {
+    execution.for_ranges(size, piece, flops_per_read * reads, body);
+  }
+}
+
+/// Columns that are plain arrays, as long as a state.
+class PlainColumns : public Columns {
+ public:
+  using Columns::Columns;
+
+  void subtract(Features features, const double* values, MatrixXd& states) const final {
+    const Index count = std::ssize(features);
+    const Index width = states.cols();
+    const Index piece = std::max<Index>(256, round_up(states.rows() / 4, 8));
+    split(execution(), states.rows(), piece, size_product(count, states.size()), [&](Range rows) {
+      const auto some = [&]<Index Count>(Index first) {
+        for (Index k = 0; k < width; ++k) {
+          std::array<Vec, Count> factors;
+          unroll<Count>([&](std::size_t i) {
+            factors[i] = broadcast(values[(first + static_cast<Index>(i)) * width + k]);
+          });
+          subtract_some<Count>(pointers<Count>(features, first), factors, rows, &states(0, k));
+        }
+      };
+      Index i = 0;
+      for (; i + together <= count; i += together) some.template operator()<together>(i);
+      for (; i < count; ++i) some.template operator()<1>(i);
+    });
+  }
+
+ protected:
+  /// The columns of the features from `first` on, with the last repeated if there are too few.
+  template <Index Count>
+  [[nodiscard]] Pointers<Count> pointers(Features features, Index first) const {
+    Pointers<Count> result;
+    unroll<Count>([&](std::size_t i) {
+      result[i] = columns_[features[std::min(first + i, features.size() - 1)]];
+    });
+    return result;
+  }
+
+  std::vector<const double*> columns_;
+};
+
+class GramColumns final : public PlainColumns {
+ public:
+  GramColumns(const Problem& problem, const VectorXd& lengths, const Execution& execution)
+      : PlainColumns(problem.dense_cross(lengths), execution),
+        gram_(std::make_shared<MatrixXd>(problem.dense_gram(lengths))) {
+    for (Index j = 0; j < gram_->cols(); ++j) columns_.push_back(gram_->col(j).data());
+  }
+
+  [[nodiscard]] std::unique_ptr<Columns> share() const override {
+    return std::make_unique<GramColumns>(*this);
+  }
+  [[nodiscard]] bool tracks_pulls() const override { return true; }
+
+  void correlate(Features features, const MatrixXd& states, double* pulls) const override {
+    for (const Index j : features) {
+      for (Index k = 0; k < states.cols(); ++k) *pulls++ = states(j, k);
+    }
+  }
+
+  [[nodiscard]] MatrixXd gram(Features rows, Features cols) const override {
+    MatrixXd result(rows.size(), cols.size());
+    double* out = result.data();
+    for (const Index j : cols) {
+      for (const Index i : rows) *out++ = columns_[j][i];
+    }
+    return result;
+  }
+
+  [[nodiscard]] MatrixXd correlate_all(const MatrixXd& states) const override { return states; }
+
+  [[nodiscard]] Costs costs(Features features) const override {
+    const auto count = size_product(features.size());
+    return {count * size_product(gram_->rows()) / 2, 4 * count * count, false};
+  }
+
+ private:
+  std::shared_ptr<const MatrixXd> gram_;
+};
+
+/// Centring once leaves the rounding of the mean, which matters in a column with a large offset.
+void standardise(const Design& design, Index j, double length, Eigen::Map<VectorXd> column) {
+  design.read(0, j, column);
+  column /= length;
+  if (design.fit_intercept()) column -= design.root_weights() * design.root_weights().dot(column);
+}
+
+/// Dense rows, with a copy of the columns that are held.
+class DenseColumns final : public PlainColumns {
+ public:
+  DenseColumns(const Design& design, const VectorXd& lengths)
+      : PlainColumns(design.targets(), design.execution()), design_(&design), lengths_(&lengths) {
+    columns_.resize(design.features());
+  }
+
+  [[nodiscard]] std::unique_ptr<Columns> share() const override {
+    auto other = std::make_unique<DenseColumns>(*this);
+    std::ranges::fill(other->columns_, nullptr);
+    other->held_.clear();
+    other->spare_.clear();
+    other->blocks_.clear();
+    return other;
+  }
+
+  void hold(Features features) override {
+    std::erase_if(held_, [&](const Copy& copy) {
+      if (std::ranges::binary_search(features, copy.feature)) return false;
+      spare_.push_back(copy.values);
+      columns_[copy.feature] = nullptr;
+      return true;
+    });
+    const Index kept = std::ssize(held_);
+    const Index missing = std::ssize(features) - kept;
+    const Index rows = design_->rows();
+    if (const Index lacking = missing - std::ssize(spare_); lacking > 0) {
+      const Index stride = round_up(rows, 8);
+      require_memory(8 * size_product(features.size(), stride), "the columns in play");
+      blocks_.emplace_back(allocate(lacking * stride));
+      for (Index i = lacking - 1; i >= 0; --i) spare_.push_back(blocks_.back().get() + i * stride);
+    }
+    for (const Index j : features) {
+      if (columns_[j] != nullptr) continue;
+      columns_[j] = held_.emplace_back(Copy{j, spare_.back()}).values;
+      spare_.pop_back();
+    }
+    split(execution(), missing, 16, 16 * size_product(missing, rows), [&](Range range) {
+      for (Index i = range.first; i < range.end(); ++i) {
+        const auto [j, values] = held_[kept + i];
+        standardise(*design_, j, (*lengths_)[j], {values, rows});
+      }
+    });
+  }
+
+  void correlate(Features features, const MatrixXd& states, double* pulls) const override {
+    const Index count = std::ssize(features);
+    const Index width = states.cols();
+    split(execution(), count, 64, size_product(count, states.size()), [&](Range range) {
+      for (Index i = range.first; i < range.end(); i += together) {
+        for (Index k = 0; k < width; ++k) {
+          const auto sums =
+              dots<together, 1>(pointers<together>(features, i), {&states(0, k)}, states.rows());
+          for (Index a = 0; a < std::min(together, count - i); ++a) {
+            pulls[(i + a) * width + k] = sums[a];
+          }
+        }
+      }
+    });
+  }
+
+  [[nodiscard]] MatrixXd gram(Features rows, Features cols) const override {
+    MatrixXd result(rows.size(), cols.size());
+    const Index length = design_->rows();
+    split(execution(), result.rows(), 32, size_product(result.size(), length) / 3,
+          [&](Range range) {
+            for (Index i = range.first; i < range.end(); i += together) {
+              for (Index j = 0; j < result.cols(); j += together) {
+                const auto sums = dots<together, together>(pointers<together>(cols, j),
+                                                           pointers<together>(rows, i), length);
+                for (Index b = 0; b < std::min(together, result.cols() - j); ++b) {
+                  std::copy_n(&sums[b * together], std::min(together, result.rows() - i),
+                              &result(i, j + b));
+                }
+              }
+            }
+          });
+    return result;
+  }
+
+  [[nodiscard]] MatrixXd correlate_all(const MatrixXd& states) const override {
+    MatrixXd pulls = design_->transposed_times(states);
+    pulls.array().colwise() /= lengths_->array();
+    return pulls;
+  }
+
+  [[nodiscard]] Costs costs(Features features) const override {
+    const double pass = size_product(features.size(), design_->rows());
+    return {pass, pass * size_product(features.size()) / 8, false};
+  }
+
+ private:
+  struct Copy {
+    Index feature;
+    double* values;
+  };
+
+  const Design* design_;
+  const VectorXd* lengths_;
+  std::vector<Copy> held_;
+  std::vector<double*> spare_;
+  std::vector<std::shared_ptr<double[]>> blocks_;
+};
+
+/// Sparse columns are not centred. One more entry of the state holds the mean that this leaves out
+/// of the residual, and the offset of a column says how much of it that column makes.
+class SparseColumns final : public Columns {
+ public:
+  SparseColumns(const Design& design, const VectorXd& lengths)
+      : Columns(with_mean(design.targets()), design.execution()),
+        rows_(design.rows()),
+        store_(std::make_shared<Store>(design, lengths)) {}
+
+  [[nodiscard]] std::unique_ptr<Columns> share() const override {
+    return std::make_unique<SparseColumns>(*this);
+  }
+
+  void subtract(Features features, const double* values, MatrixXd& states) const override {
+    for (Index k = 0; k < states.cols(); ++k) {
+      double* state = &states(0, k);
+      double mean = state[rows_];
+      const double* value = values + k;
+      for (const Index j : features) {
+        const Entries entries = store_->line(j);
+        const double factor = -*value;
+        for (Index i = 0; i < entries.size; ++i) {
+          double& entry = state[entries.indices[i]];
+          entry = multiply_add(factor, entries.values[i], entry);
+        }
+        mean -= factor * store_->offsets[j];
+        value += states.cols();
+      }
+      state[rows_] = mean;
+    }
+  }
+
+  void correlate(Features features, const MatrixXd& states, double* pulls) const override {
+    const Index count = std::ssize(features);
+    const double reads = reads_per_column() * size_product(count, states.cols());
+    split(execution(), count, 1024, reads, [&](Range range) {
+      for (Index i = range.first; i < range.end(); ++i) {
+        for (Index k = 0; k < states.cols(); ++k) {
+          pulls[i * states.cols() + k] = pull(features[i], &states(0, k));
+        }
+      }
+    });
+  }
+
+  [[nodiscard]] MatrixXd gram(Features rows, Features cols) const override {
+    MatrixXd result(rows.size(), cols.size());
+    MatrixXd state(rows_ + 1, 1);
+    const double minus_one = -1;
+    for (Index j = 0; j < result.cols(); ++j) {
+      execution().checkpoint();
+      state.setZero();
+      subtract(cols.subspan(j, 1), &minus_one, state);
+      correlate(rows, state, &result(0, j));
+    }
+    return result;
+  }
+
+  [[nodiscard]] MatrixXd correlate_all(const MatrixXd& states) const override {
+    MatrixXd pulls(store_->offsets.size(), states.cols());
+    const double reads = reads_per_column() * size_product(pulls.size());
+    split(execution(), pulls.rows(), 4096, reads, [&](Range range) {
+      for (Index k = 0; k < states.cols(); ++k) {
+        for (Index j = range.first; j < range.end(); ++j) pulls(j, k) = pull(j, &states(0, k));
+      }
+    });
+    return pulls;
+  }
+
+  [[nodiscard]] Costs costs(Features features) const override {
+    const auto count = size_product(features.size());
+    const double pass = reads_per_column() * count;
+    return {pass, count * (pass / 2 + size_product(rows_)), true};
+  }
+
+ private:
+  struct Store {
+    Store(const Design& design, const VectorXd& lengths) : offsets(design.features()) {
+      const auto stored = static_cast<std::size_t>(design.x().stored());
+      require_memory(12 * design.x().stored(), "the scaled columns");
+      indices.reserve(stored);
+      values.reserve(stored);
+      for (Index j = 0; j < design.features(); ++j) {
+        add(design, j, lengths[j]);
+        starts.push_back(std::ssize(values));
+      }
+    }
+
+    void add(const Design& design, Index j, double length) {
+      offsets[j] = 0;
+      if (design.fit_intercept() && design.summary().deviation[j] == 0) return;
+      const std::size_t end = values.size();
+      // A mean this far from zero would cancel, and only a column that is nearly full can have one.
+      if (std::abs(design.centre()[j]) > 4 * length) {
+        values.resize(end + design.rows());
+        indices.resize(values.size());
+        std::iota(indices.begin() + static_cast<Index>(end), indices.end(), 0);
+        standardise(design, j, length, {&values[end], design.rows()});
+        return;
+      }
+      offsets[j] = design.centre()[j] / length;
+      const Entries entries = design.x().column(j, nullptr);
+      for (Index i = 0; i < entries.size; ++i) {
+        const double root = design.root_weights()[entries.indices[i]];
+        if (root == 0) continue;
+        indices.push_back(entries.indices[i]);
+        values.push_back(entries.values[i] / length * root);
+      }
+    }
+
+    [[nodiscard]] Entries line(Index j) const {
+      return Compressed{starts, indices, values}.line(j);
+    }
+
+    std::vector<std::int64_t> starts{0};
+    std::vector<std::int32_t> indices;
+    std::vector<double> values;
+    VectorXd offsets;
+  };
+
+  [[nodiscard]] static MatrixXd with_mean(const MatrixXd& targets) {
+    MatrixXd states = MatrixXd::Zero(targets.rows() + 1, targets.cols());
+    states.topRows(targets.rows()) = targets;
+    return states;
+  }
+
+  [[nodiscard]] double pull(Index j, const double* state) const {
+    return SparseMatrix::dot(store_->line(j), state) + store_->offsets[j] * state[rows_];
+  }
+
+  [[nodiscard]] double reads_per_column() const {
+    return 32 + 4 * size_product(store_->values.size()) / size_product(store_->offsets.size());
+  }
+
+  Index rows_;
+  std::shared_ptr<const Store> store_;
+};
+
+}  // namespace
+
+std::unique_ptr<Columns> columns_of(const Problem& problem, const VectorXd& lengths,
+                                    const Execution& execution) {
+  return std::make_unique<GramColumns>(problem, lengths, execution);
+}
+
+std::unique_ptr<Columns> columns_of(const Design& design, const VectorXd& lengths) {
+  if (design.x().is_sparse()) return std::make_unique<SparseColumns>(design, lengths);
+  return std::make_unique<DenseColumns>(design, lengths);
+}
+
+}  // namespace lineal

@@ -1,0 +1,214 @@
+#include "penalized/newton.hpp"
+
+namespace lineal {
+namespace {
+
+// Its factor takes 64 MB. Moments have a larger matrix already, so they have no limit.
+constexpr Index largest_factor = 4096;
+
+constexpr int max_iterations = 200;
+
+// While the support still changes, iteration stops once it has cut the violations to this share.
+constexpr double rough_share = 0.1;
+
+double inner(const MatrixXd& a, const MatrixXd& b) { return a.reshaped().dot(b.reshaped()); }
+
+}  // namespace
+
+/// Rents before buying: a factor is made once iterating has cost as much as making it would.
+void Newton::choose_method() {
+  const Columns::Costs costs = columns_->costs(free_);
+  const auto size = size_product(free_.size());
+  const double making = costs.gram + size * size * size / 60;
+  const bool fits = columns_->tracks_pulls() || std::ssize(free_) <= largest_factor;
+  const bool cheap = size * size <= (costs.scattered ? 16 : 8) * costs.pass;
+  factored_ = fits && (cheap || iterated_ > making);
+  const double iteration = size_product(rows_.rows()) * (2 * costs.pass + size * size);
+  if (!factored_ || (factor_.is_stale(free_, curvature_) && wasted_ + 3 * iteration > making)) {
+    factor_.clear();
+    wasted_ = 0;
+  }
+  if (factored_) factor_.cover(free_, curvature_, *columns_);
+}
+
+/// The products of the free columns with a combination of some of them.
+MatrixXd Newton::gram_times(Features features, const MatrixXd& values) {
+  scratch_.setZero(columns_->origin().rows(), rows_.rows());
+  columns_->subtract(features, values.data(), scratch_);
+  MatrixXd result(rows_.rows(), rows_.cols());
+  columns_->correlate(free_, scratch_, result.data());
+  result = -result;
+  return result;
+}
+
+/// Preconditioned conjugate gradients on the Newton equations, whose right side is `rest`.
+Newton::Direction Newton::iterate(MatrixXd rest, double rounding, bool settled) {
+  const Index width = rest.rows();
+  const Index size = rest.cols();
+  VectorXd allowed(size);
+  for (Index i = 0; i < size; ++i) allowed[i] = (penalty_->tolerance(free_[i]) + rounding) / 2;
+  const double rough = settled ? 0 : rough_share * rough_share * inner(rest, rest);
+  const double cost = size_product(width) * (2 * columns_->costs(free_).pass +
+                                             (factored_ ? size_product(size, size) : 0));
+
+  Direction total{MatrixXd::Zero(width, size), MatrixXd::Zero(width, size)};
+  MatrixXd heading = total.step;
+  MatrixXd guess(width, size);
+  MatrixXd bent(width, size);
+  double last_power = 1;
+  for (int iteration = 0; iteration < max_iterations; ++iteration) {
+    columns_->execution().checkpoint();
+    (factored_ ? wasted_ : iterated_) += cost;
+    guess = rest;
+    if (factored_) {
+      factor_.solve(free_, guess);
+    } else if (width == 1) {
+      guess.reshaped().array() /= 1 + curvature_.array().max(0.0);
+    }
+    const double power = inner(guess, rest);
+    heading = guess + power / last_power * heading;
+    last_power = power;
+
+    const MatrixXd image = gram_times(free_, heading);
+    if (width == 1)
+      bent.reshaped() = image.reshaped() + curvature_.cwiseProduct(heading.reshaped());
+    for (Index i = 0; width > 1 && i < size; ++i) {
+      const double square = penalty_->dot(&rows_(0, i), &rows_(0, i));
+      const double along = square > 0 ? penalty_->dot(&rows_(0, i), &heading(0, i)) / square : 0;
+      for (Index k = 0; k < width; ++k) {
+        bent(k, i) = image(k, i) + curvature_[i] * (heading(k, i) - along * rows_(k, i));
+      }
+    }
+    const double bend = inner(heading, bent);
+    // Along a flat or concave heading, only a kink or a bound ends the descent.
+    if (!(bend > 0x1p-60 * inner(heading, heading))) {
+      return iteration == 0 ? Direction{heading, image} : total;
+    }
+    total.step += power / bend * heading;
+    total.image += power / bend * image;
+    rest -= power / bend * bent;
+    if (inner(rest, rest) <= rough) break;
+    Index i = 0;
+    while (i < size && penalty_->length(&rest(0, i)) <= allowed[i]) ++i;
+    if (i == size) break;
+  }
+  return total;
+}
+
+/// Takes as much of the step as lowers the objective, with each row stopping at its kink or bound.
+/// Returns whether any stopped, or nothing if no part of the step helps.
+std::optional<bool> Newton::advance(const Direction& direction, const MatrixXd& downhill,
+                                    bool& project) {
+  const Index width = rows_.rows();
+  const Index size = rows_.cols();
+  VectorXd room(size);
+  for (Index i = 0; i < size; ++i) {
+    room[i] = penalty_->room(free_[i], &rows_(0, i), &direction.step(0, i));
+  }
+  const double first_stop = std::min(1.0, room.minCoeff());
+  MatrixXd moved(width, size);
+  double share = project ? 1 : first_stop;
+  for (int trial = 0; trial < 24; ++trial) {
+    moved = rows_ + share * direction.step;
+    std::vector<Index> stopped;
+    MatrixXd held_back(width, (room.array() <= share).count());
+    for (Index i = 0; i < size; ++i) {
+      if (room[i] > share) continue;
+      for (Index k = 0; k < width; ++k) {
+        const double stop = penalty_->stop(free_[i], rows_(k, i), direction.step(k, i));
+        held_back(k, std::ssize(stopped)) = stop - std::exchange(moved(k, i), stop);
+      }
+      stopped.push_back(free_[i]);
+    }
+    MatrixXd image = share * direction.image;
+    if (!stopped.empty() && (share > first_stop || width > 1))
+      image += gram_times(stopped, held_back);
+
+    const MatrixXd step = moved - rows_;
+    double rise = inner(step, image) / 2;
+    if (penalty_->is_quadratic()) {
+      rise += curvature_.dot(step.reshaped().cwiseAbs2()) / 2 - inner(step, downhill);
+    } else {
+      rise -= inner(step, pulls_);
+      // Near the minimum, the true fall is smaller than the rounding in these values.
+      for (Index i = 0; i < size; ++i) {
+        rise += penalty_->value(free_[i], penalty_->length(&moved(0, i))) -
+                penalty_->value(free_[i], penalty_->length(&rows_(0, i))) * (1 + 0x1p-49);
+      }
+    }
+    if (rise <= 0 || (penalty_->is_quadratic() && share <= first_stop && std::isfinite(rise))) {
+      rows_ = moved;
+      pulls_ -= image;
+      return !stopped.empty();
+    }
+    if (share > first_stop) {
+      share = trial < 2 ? std::max(first_stop, share / 3) : first_stop;
+      project = share > first_stop;
+    } else {
+      share /= 3;
+    }
+  }
+  return std::nullopt;
+}
+
+bool Newton::improve(Features features, const MatrixXd& states, double rounding, bool settled,
+                     MatrixXd& coef) {
+  const Index width = coef.rows();
+  free_.assign(features.begin(), features.end());
+  std::erase_if(free_, [&](Index j) { return !penalty_->is_free(j, &coef(0, j)); });
+  rows_.resize(width, std::ssize(free_));
+  pulls_.resizeLike(rows_);
+  for (Index i = 0; i < rows_.cols(); ++i) std::copy_n(&coef(0, free_[i]), width, &rows_(0, i));
+  columns_->correlate(free_, states, pulls_.data());
+
+  bool project = true;
+  bool improved = false;
+  exact_ = false;
+  while (!free_.empty()) {
+    columns_->execution().checkpoint();
+    MatrixXd downhill = pulls_;
+    curvature_.resize(rows_.cols());
+    for (Index i = 0; i < rows_.cols(); ++i) {
+      const double t = penalty_->length(&rows_(0, i));
+      const double slope = penalty_->slope(free_[i], t);
+      for (Index k = 0; t > 0 && k < width; ++k) downhill(k, i) -= slope * (rows_(k, i) / t);
+      curvature_[i] = penalty_->curvature(free_[i], t);
+    }
+    choose_method();
+    const bool direct =
+        factored_ && penalty_->is_quadratic() && !factor_.is_stale(free_, curvature_);
+    Direction direction;
+    if (direct) {
+      direction = {downhill, downhill};
+      factor_.solve(free_, direction.step);
+      direction.image.reshaped().array() -=
+          (curvature_.array() + factor_.damping()) * direction.step.reshaped().array();
+    } else {
+      direction = iterate(downhill, rounding, settled);
+    }
+    const std::optional<bool> stopped = advance(direction, downhill, project);
+    if (!stopped) break;
+    improved = true;
+    exact_ = direct;
+
+    Index kept = 0;
+    for (Index i = 0; i < rows_.cols(); ++i) {
+      std::copy_n(&rows_(0, i), width, &coef(0, free_[i]));
+      if (!*stopped || !penalty_->is_free(free_[i], &rows_(0, i))) continue;
+      free_[kept] = free_[i];
+      for (Index k = 0; k < width; ++k) {
+        rows_(k, kept) = rows_(k, i);
+        pulls_(k, kept) = pulls_(k, i);
+      }
+      ++kept;
+    }
+    // Without a factor a sweep is the cheaper way to go on.
+    if (!*stopped || !factored_ || kept == rows_.cols()) break;
+    free_.resize(kept);
+    rows_.conservativeResize(width, kept);
+    pulls_.conservativeResize(width, kept);
+  }
+  return improved;
+}
+
+}  // namespace lineal
