@@ -2,12 +2,15 @@
 
 from typing import NamedTuple
 
+import numpy as np
+
 from lineal import _core
 from lineal._parameters import thread_count
-from lineal._types import Floats, Input
+from lineal._types import Floats, Input, Scaling
 from lineal.exceptions import CollinearityWarning, warn, warn_not_converged
 from lineal.inputs import read_dataset
 from lineal.inputs.matrix import describe_column
+from lineal.penalized import PenalizedOptions, Schedule, root_mean_squares, solve_paths
 from lineal.problem import Problem
 
 SOLVERS = ("auto", "cholesky", "qr", "svd")
@@ -45,15 +48,36 @@ def _choose_solver(problem: Problem, options: LeastSquaresOptions, asked: str) -
             raise ValueError(f"solver={asked!r} cannot keep bounds or signs; use solver='auto'")
         return asked
     data = problem.data
-    if data is None or problem.prefers_moments or options.lower is not None:
+    if data is None or problem.prefers_moments:
         return "cholesky"
     n, p = data.n_rows, data.schema.n_features
+    factors = options.penalty_factor
+    if options.lower is not None or (p > n and factors is not None and not factors.all()):
+        return "cholesky" if asked == "cholesky" or options.drop else "coordinate_descent"
     if p <= n:
         return "cholesky" if asked == "cholesky" or options.drop else "lsmr"
     if options.drop:
         return "qr"
     too_slow = data.is_sparse and n * n * p > _MOST_SPARSE_DUAL_WORK
     return "lsmr" if too_slow and asked == "auto" else "dual"
+
+
+def descend_coordinates(
+    problem: Problem, options: LeastSquaresOptions, start: Floats | None, scaling: Scaling = None
+) -> LeastSquaresFit:
+    """The same fit as an elastic net with no L1 part, which takes bounds on any shape of data."""
+    p, targets = problem.schema.n_features, problem.schema.n_targets
+    alphas = np.zeros(targets) if options.alpha is None else options.alpha
+    limits = options.penalty_factor, options.lower, options.upper
+    penalty = PenalizedOptions(0.0, 1.0, False, *limits, scaling, start=start)
+    coef, intercept, rss = np.empty((p, targets)), np.empty(targets), np.empty(targets)
+    weight = problem.weight_sum
+    for alpha in np.unique(alphas):
+        (path,) = solve_paths([problem], penalty, Schedule(np.array([alpha / weight])))
+        chosen = alphas == alpha
+        coef[:, chosen], intercept[chosen] = path.coef[0, chosen].T, path.intercept[0, chosen]
+        rss[chosen] = root_mean_squares(problem, path)[0, chosen] ** 2 * weight
+    return LeastSquaresFit(coef, intercept, rss, None, [], [], True, "coordinate_descent")
 
 
 def _run(problem: Problem, options: LeastSquaresOptions, solver: str) -> LeastSquaresFit:
@@ -78,10 +102,19 @@ def describe_columns(problem: Problem, positions: list[int]) -> str:
 
 
 def solve_least_squares(
-    problem: Problem, options: LeastSquaresOptions, solver: str = "auto"
+    problem: Problem,
+    options: LeastSquaresOptions,
+    solver: str = "auto",
+    start: Floats | None = None,
 ) -> LeastSquaresFit:
-    """Solve by the named solver, or the one that suits the data, and warn of a doubtful result."""
-    fit = _run(problem, options, _choose_solver(problem, options, solver))
+    """Solve by the named solver, or the one that suits the data, and warn of a doubtful result.
+
+    Only coordinate descent has a use for a ``start``.
+    """
+    solver = _choose_solver(problem, options, solver)
+    if solver == "coordinate_descent":
+        return descend_coordinates(problem, options, start)
+    fit = _run(problem, options, solver)
     if fit.borderline and (options.alpha is None or not options.alpha.all()):
         warn(
             f"{describe_columns(problem, fit.borderline)} of X can almost be made from the "

@@ -2,6 +2,10 @@
 
 from dataclasses import dataclass
 
+import numpy as np
+
+from lineal import _core
+from lineal._types import Floats
 from lineal.inputs import Dataset, Schema
 from lineal.moments import Moments
 
@@ -38,6 +42,19 @@ class Problem:
         if self.moments is None:
             self.moments = Moments.from_dataset(self.require_rows("this fit"), self.threads)
         return self.moments
+
+    def source(self) -> Floats | Dataset:
+        """For a solver that takes either: the state of the moments if they suit, else the rows."""
+        return self.require_moments().state if self.prefers_moments else self.require_rows("a fit")
+
+    @property
+    def weight_sum(self) -> float:
+        source = self.source()
+        if not isinstance(source, Dataset):
+            return self.require_moments().weight_sum
+        weights = np.ones(source.n_rows) if source.weights is None else source.weights
+        _core.check_weights(weights)
+        return float(weights.sum())
 
     @property
     def prefers_moments(self) -> bool:

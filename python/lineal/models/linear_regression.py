@@ -29,8 +29,9 @@ class LinearRegression(MomentModel):
         n_jobs: Threads; by default ``OMP_NUM_THREADS``, else all that the process may use.
 
     Attributes:
-        rank_: The rank of ``X``, centred if there is an intercept. None after ``"lsmr"``.
-        solver_: ``"cholesky"``, ``"dual"`` (wide data), ``"lsmr"``, ``"qr"`` or ``"svd"``.
+        rank_: The rank of ``X``, centred if there is an intercept. None after iterating.
+        solver_: ``"cholesky"``, ``"dual"`` (wide data), ``"lsmr"``, ``"qr"``, ``"svd"``, or
+            ``"coordinate_descent"`` (``positive`` on wide or large sparse data).
         rss_: The weighted sum of squared residuals, for each target.
     """
 

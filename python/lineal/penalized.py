@@ -1,0 +1,139 @@
+"""Coordinate descent: its options, the choice between rows and moments, and its result."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+import numpy as np
+
+from lineal import _core
+from lineal._types import Floats, Scaling
+from lineal.exceptions import warn_not_converged
+from lineal.inputs import Dataset
+from lineal.inputs.matrix import Names
+from lineal.problem import Problem
+
+# From this many features on, a few passes over the rows cost less than their moments.
+_MANY_FEATURES = 600
+
+#: Work on many alphas at once is cut into pieces of about this many numbers.
+PIECE = 2**24
+
+
+class PenalizedOptions(NamedTuple):
+    """Mirrors the C++ struct of this name, field for field."""
+
+    l1_ratio: float = 1.0
+    q: float = 1.0
+    joint: bool = False
+    penalty_factor: Floats | None = None
+    lower: Floats | None = None
+    upper: Floats | None = None
+    scaling: Scaling = None
+    tol: float = 1e-5
+    max_sweeps: int = 1000
+    start: Floats | None = None
+    most_active: int | None = None
+
+
+class Schedule(NamedTuple):
+    """Mirrors the C++ struct of this name."""
+
+    values: Floats
+    kind: Literal["alphas", "shares", "radius"] = "alphas"
+
+
+@dataclass(slots=True)
+class Path:
+    """The fits of one estimator at many alphas.
+
+    If ``y`` has 2 dimensions, all but ``alphas`` have an axis of targets after that of alphas.
+
+    Attributes:
+        alphas: The penalties, largest first.
+        coef: A row of coefficients for each alpha.
+        intercept: One for each alpha.
+        dual_gap: How far each fit's objective can be above the least.
+        n_iter: The sweeps that each took.
+        feature_names: The names of the columns, if ``X`` was a table.
+    """
+
+    alphas: Floats
+    coef: Floats
+    intercept: Floats
+    dual_gap: Floats
+    n_iter: np.ndarray[tuple[int, ...], np.dtype[np.int64]]
+    feature_names: Names | None = None
+
+
+def solve_paths(
+    problems: Sequence[Problem], options: PenalizedOptions, schedule: Schedule
+) -> list[Path]:
+    """A path, with its axis of targets, for each of some problems of one shape."""
+    first = problems[0]
+    settings = schedule.values, schedule.kind, first.threads
+    results = []
+    if len(problems) == 1 and (most := _most_active_on_rows(first, options, schedule)):
+        trial = options._replace(most_active=most)
+        rows = first.require_rows("this fit")
+        results = _core.solve_paths([rows], first.fit_intercept, trial, *settings)
+    if not results:
+        sources = [problem.source() for problem in problems]
+        results = _core.solve_paths(sources, first.fit_intercept, options, *settings)
+
+    paths = []
+    for alphas, coef, *per_fit in results:
+        shape = len(alphas), first.schema.n_targets
+        intercept, gap, sweeps, violation = (values.reshape(shape) for values in per_fit)
+        if violation.any():
+            worst = np.unravel_index(violation.argmax(), shape)
+            warn_not_converged(
+                f"coordinate descent did not converge in max_iter={options.max_sweeps} sweeps at "
+                f"alpha={alphas[worst[0]]:.6g}, where the duality gap reached {gap[worst]:.3g}; "
+                "raise max_iter or tol"
+            )
+        paths.append(
+            Path(alphas, coef.T.reshape(*shape, -1), intercept, gap, sweeps.astype(np.int64))
+        )
+    return paths
+
+
+def _most_active_on_rows(problem: Problem, options: PenalizedOptions, schedule: Schedule) -> int:
+    """Up to how many non-zero coefficients a fit to tall data is better off without moments."""
+    data, p = problem.data, problem.schema.n_features
+    if p < _MANY_FEATURES or data is None or data.is_sparse or not problem.prefers_moments:
+        return 0
+    sparse_fit = options.q <= 1 and options.l1_ratio > 0 and problem.schema.n_targets == 1
+    if not sparse_fit or problem.moments or len(schedule.values) > 1 or schedule.kind == "radius":
+        return 0
+    # The copies of the columns in play must not outgrow the moments either.
+    most = min(p // 4, 2 * p * p // data.n_rows)
+    return most if most >= 50 else 0
+
+
+def predict_path(data: Dataset, path: Path, threads: int) -> Iterator[Floats]:
+    """Rows × targets of predictions at each alpha in turn."""
+    _, targets, p = path.coef.shape
+    step = max(1, PIECE // (data.n_rows * targets))
+    for first in range(0, len(path.alphas), step):
+        coef = path.coef[first : first + step].reshape(-1, p).T
+        piece = _core.predict(data.x, coef, path.intercept[first : first + step].ravel(), threads)
+        yield from np.hsplit(piece, piece.shape[1] // targets)
+
+
+def root_mean_squares(problem: Problem, path: Path) -> Floats:
+    """The weighted root mean squared error of a path on a problem's data, alphas × targets."""
+    source = problem.source()
+    if not isinstance(source, Dataset):
+        coef = path.coef.reshape(-1, problem.schema.n_features).T
+        errors = _core.errors_from_moments(source, coef, path.intercept.ravel(), problem.threads)
+        return errors.reshape(path.intercept.shape)
+    weights = np.ones(source.n_rows) if source.weights is None else source.weights
+    rows = np.flatnonzero(weights)
+    y, shares = _core.to_dense(source.y)[rows], weights[rows] / weights.sum()
+    # Dividing by the size of y keeps the squares from overflowing or vanishing.
+    size = np.abs(y).max(axis=0)
+    size[size == 0] = 1
+    predictions = predict_path(source, path, problem.threads)
+    roots: Floats = np.sqrt([shares @ ((y - values[rows]) / size) ** 2 for values in predictions])
+    return roots * size
