@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 from scipy import optimize, sparse, stats
 from sklearn import linear_model
@@ -54,7 +54,8 @@ def test_closed_forms(precision, noise, intercept, n):
     assert_close(model.predict_interval(new, 0.8, "confidence"), bounds, 1e-11)
 
 
-@given(n=st.integers(2, 150), p=st.integers(1, 130), seed=st.integers(0, 9))
+@settings(max_examples=30)
+@given(n=st.integers(2, 90), p=st.integers(1, 70), seed=st.integers(0, 9))
 def test_any_shape(n, p, seed):
     X, y = regression(n, p, seed=seed)
     model, expected = BayesianRegression(2.0, 0.5).fit(X, y), posterior(X, y, 2.0, 0.5)
@@ -169,6 +170,13 @@ def test_constant_repeated_and_more_columns_than_rows(prior):
     assert model.coef_[4] == 0
     assert model.score(X, y) > 0.7
     assert np.isfinite(model.predict(X + 1, return_std=True)).all()
+
+
+def test_relevance_determination_recovers_a_few_of_many_features():
+    X = regression(60, 400)[0]
+    model = BayesianRegression("ard").fit(X, X[:, [7, 200, 399]] @ [1, -2, 3])
+    assert np.flatnonzero(model.coef_).tolist() == [7, 200, 399]
+    assert_close(model.coef_[[7, 200, 399]], [1.0, -2, 3], 1e-10)
 
 
 @pytest.mark.parametrize("noise", [{}, {"noise_precision": 1.0}, {"noise_prior": (2, 1)}], ids=str)

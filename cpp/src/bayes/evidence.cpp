@@ -49,66 +49,90 @@ struct Profile {
 /// For a feature in the model, the diagonal holds minus its entry of (G + P)^-1 and the border its
 /// coefficient. For one outside, they hold what the model leaves of its square and of its product
 /// with the target. The corner is the error. Each change to a penalty is one update of rank one.
+/// Whole columns are kept only for the features in the model, which are few if the data is wide.
 class SweptGram {
  public:
   SweptGram(PackedSymmetric gram, PairView cross, DoubleDouble square)
-      : features_(gram.size),
-        entries_((features_ + 1) * (features_ + 2) / 2),
-        column_(features_ + 1),
-        penalty_(VectorXd::Constant(features_, infinity)) {
-    for (Index i = 0; i < features_; ++i) {
-      for (Index j = 0; j <= i; ++j) set(i, j, gram(i, j));
-      set(features_, i, cross[i]);
-    }
-    set(features_, features_, square);
+      : gram_(gram),
+        columns_(gram.size),
+        diagonal_(gram.size),
+        border_(cross, gram.size),
+        corner_(square),
+        penalty_(VectorXd::Constant(gram.size, infinity)) {
+    for (Index j = 0; j < gram.size; ++j) diagonal_.set(j, gram(j, j));
   }
 
   [[nodiscard]] const VectorXd& penalty() const { return penalty_; }
-  [[nodiscard]] double error() const { return std::max(0.0, at(features_, features_).hi); }
+  [[nodiscard]] double error() const { return std::max(0.0, corner_.hi); }
 
   /// What the other features leave of this one's square, and of its product with the target.
   [[nodiscard]] std::pair<double, double> left_over(Index j) const {
-    if (penalty_[j] == infinity) return {at(j, j).hi, at(features_, j).hi};
-    const DoubleDouble pivot = DoubleDouble{-1} / at(j, j);
-    return {(pivot + -penalty_[j]).hi, at(features_, j).hi * pivot.hi};
+    if (penalty_[j] == infinity) return {diagonal_[j].hi, border_[j].hi};
+    const DoubleDouble pivot = DoubleDouble{-1} / diagonal_[j];
+    return {(pivot + -penalty_[j]).hi, border_[j].hi * pivot.hi};
   }
 
   void set_penalty(Index j, double penalty) {
-    for (Index i = 0; i <= features_; ++i) column_.set(i, at(i, j));
-    const double before = std::exchange(penalty_[j], penalty);
+    const Index size = gram_.size;
+    const double before = penalty_[j];
+    const PairVector column = before == infinity ? outside_column(j) : std::move(columns_[j]);
     const DoubleDouble one{1};
     // The rest gains factor x column column', and the column is multiplied by `scale`.
     DoubleDouble factor;
     DoubleDouble scale;
     DoubleDouble diagonal;
     if (before == infinity) {
-      scale = one / (column_[j] + penalty);
+      scale = one / (diagonal_[j] + penalty);
       factor = diagonal = -scale;
     } else if (penalty == infinity) {
-      factor = scale = -one / column_[j];
+      factor = scale = -one / diagonal_[j];
       diagonal = scale + -before;
     } else {
       const DoubleDouble change = exact_sum(penalty, -before);
-      scale = one / (one - change * column_[j]);
+      scale = one / (one - change * diagonal_[j]);
       factor = change * scale;
-      diagonal = column_[j] * scale;
+      diagonal = diagonal_[j] * scale;
     }
-    for (Index i = 0; i <= features_; ++i) {
-      add_multiple(entries_.slice() + place(i, 0), factor * column_[i], column_.view(), i + 1);
+    const auto update = [&](PairVector& other, DoubleDouble shared) {
+      add_multiple(other.slice(), factor * shared, column.view(), size);
+      other.set(j, shared * scale);
+    };
+    for (Index k = 0; k < size; ++k) {
+      if (k != j && penalty_[k] != infinity) update(columns_[k], column[k]);
     }
-    for (Index i = 0; i <= features_; ++i) set(i, j, i == j ? diagonal : column_[i] * scale);
+    corner_ = corner_ + factor * border_[j] * border_[j];
+    update(border_, border_[j]);
+    for_vectors(size, [&](Index i, Index count) {
+      const Pair<Vec> entries = load_first(column.view() + i, count);
+      store_first(diagonal_.slice() + i,
+                  load_first(diagonal_.view() + i, count) + broadcast(factor) * entries * entries,
+                  count);
+    });
+    diagonal_.set(j, diagonal);
+    penalty_[j] = penalty;
+    columns_[j] = PairVector(penalty == infinity ? 0 : size);
+    add_multiple(columns_[j].slice(), scale, column.view(), columns_[j].size());
   }
 
  private:
-  static Index place(Index i, Index j) {
-    return std::max(i, j) * (std::max(i, j) + 1) / 2 + std::min(i, j);
+  [[nodiscard]] PairVector outside_column(Index j) const {
+    PairVector column(gram_.size);
+    for (Index i = 0; i < gram_.size; ++i) column.set(i, gram_(i, j));
+    for (Index k = 0; k < gram_.size; ++k) {
+      if (penalty_[k] == infinity) continue;
+      add_multiple(column.slice(), -gram_(k, j), columns_[k].view(), gram_.size);
+    }
+    for (Index k = 0; k < gram_.size; ++k) {
+      if (penalty_[k] != infinity) column.set(k, columns_[k][j]);
+    }
+    return column;
   }
-  [[nodiscard]] DoubleDouble at(Index i, Index j) const { return entries_[place(i, j)]; }
-  void set(Index i, Index j, DoubleDouble value) { entries_.set(place(i, j), value); }
 
-  Index features_;
-  PairVector entries_;
-  PairVector column_;
+  PackedSymmetric gram_;
+  std::vector<PairVector> columns_;  // Their own diagonal entries are not kept up.
+  PairVector diagonal_;
+  PairVector border_;
+  DoubleDouble corner_;
   VectorXd penalty_;
 };
 
@@ -176,16 +200,17 @@ double best_size(const Diagonalised& problem, const Noise& noise) {
 
 // Tipping and Faul (2003) give the best penalty for one feature in closed form. Each step makes the
 // change that gains most, so the order of the columns does not matter.
-bool determine_relevance(PackedSymmetric gram, PairView cross, DoubleDouble square,
+bool determine_relevance(PackedSymmetric gram, PairView cross, DoubleDouble square, Index rank,
                          const Noise& noise, VectorSlice penalty, const Execution& execution) {
   // The least shares of a feature's square that its penalty may be. Collinear features start in the
   // model together, so the first is the larger.
   constexpr double starting_share = 1e-10;
   constexpr double least_share = 1e-18;
   const Index features = gram.size;
-  require_memory(8 * size_product(features, features), "relevance determination");
+  require_memory(16 * size_product(features, features), "relevance determination");
   SweptGram swept(gram, cross, square);
-  for (Index j = 0; j < features; ++j) {
+  // Starting with all features finds those that matter only together, but costs too much if wide.
+  for (Index j = 0; 2 * rank > features && j < features; ++j) {
     execution.checkpoint();
     const double least = starting_share * gram(j, j).hi;
     if (least > 0) swept.set_penalty(j, std::max(penalty[j], least));
@@ -195,7 +220,7 @@ bool determine_relevance(PackedSymmetric gram, PairView cross, DoubleDouble squa
   for (Index steps = 0; !converged && steps < 10'000 + 200 * features; ++steps) {
     execution.checkpoint();
     // With as many features as rows, the evidence can creep up for ever as the noise shrinks.
-    const double least_gain = steps < 300 + 30 * features ? 1e-10 : 1e-5;
+    const double least_gain = steps < 300 + features + 30 * rank ? 1e-10 : 1e-5;
     // The error is a difference here, so it has half the digits that it has elsewhere.
     const double spread = noise.spread(1, swept.error() + 1e-24 * square.hi);
     Index chosen = 0;

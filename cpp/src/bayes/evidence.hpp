@@ -46,7 +46,7 @@ struct Diagonalised {
 /// Moves each entry of the diagonal `penalty` until none can raise the evidence. An infinite one
 /// prunes its feature. Returns false if it ran out of steps.
 [[nodiscard]] bool determine_relevance(PackedSymmetric gram, PairView cross, DoubleDouble square,
-                                       const Noise& noise, VectorSlice penalty,
+                                       Index rank, const Noise& noise, VectorSlice penalty,
                                        const Execution& execution);
 
 }  // namespace lineal

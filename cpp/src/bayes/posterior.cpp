@@ -136,10 +136,12 @@ class Spectrum {
     i = 0;
     for (const Index j : factor_.dependent()) root.row(j) = relations.col(i++).transpose();
     shape.whiten(root, execution);
-    Svd svd(root);
+    Svd svd(root, false);
     eigenvalues_ = svd.values.array().square();
     directions_ = std::move(svd.v);
   }
+
+  [[nodiscard]] Index rank() const { return factor_.rank(); }
 
   [[nodiscard]] Diagonalised diagonalise(const Target& target) const {
     const MatrixXd along = factor_.solve_lower(target.cross.view());
@@ -264,10 +266,10 @@ std::vector<Posterior> solve_bayes(const Problem& problem, const BayesOptions& o
     VectorXd penalty = size * shape.diagonal();
     require(penalty.minCoeff() > 0 && (penalty.array() < 0x1p900).all(),
             "the ratio of prior_precision to noise_precision is out of float64's range");
-    const bool converged =
-        options.learn != Learn::relevance ||
-        determine_relevance(problem.gram(), target.cross.view(),
-                            problem.scaled_error(target.mean.view(), k), noise, penalty, execution);
+    const bool converged = !spectrum || options.learn != Learn::relevance ||
+                           determine_relevance(problem.gram(), target.cross.view(),
+                                               problem.scaled_error(target.mean.view(), k),
+                                               spectrum->rank(), noise, penalty, execution);
     posteriors[k] = condition(problem, shape, target, size, penalty, execution);
     posteriors[k].converged = converged;
   });

@@ -54,11 +54,11 @@ MatrixXd Qr::solve(MatrixXd b) const {
   return x;
 }
 
-Svd::Svd(const MatrixXd& a) : u(a.rows(), 0), v(a.cols(), 0) {
+Svd::Svd(const MatrixXd& a, bool with_u) : u(a.rows(), 0), v(a.cols(), 0) {
   if (a.size() == 0) return;
-  const Eigen::BDCSVD<MatrixXd> svd(a, Eigen::ComputeThinU | Eigen::ComputeThinV);
+  const Eigen::BDCSVD<MatrixXd> svd(a, (with_u ? Eigen::ComputeThinU : 0) | Eigen::ComputeThinV);
   require(svd.info() == Eigen::Success, "the singular value decomposition did not converge");
-  u = svd.matrixU();
+  if (with_u) u = svd.matrixU();
   values = svd.singularValues();
   v = svd.matrixV();
 }
