@@ -32,11 +32,25 @@ struct Functions {
   std::span<const double> table;
 };
 
+/// The intervals of one input, and for each the functions outside which all are zero there.
+struct Bands {
+  std::vector<double> starts;  ///< Rising, from minus infinity.
+  std::vector<Range> functions;
+};
+
 /// The values of basis functions at each row of a matrix, computed whenever they are read.
 class Expansion final : public Matrix {
  public:
   /// Borrows the functions' numbers. Throws std::invalid_argument if they do not suit `inputs`.
   Expansion(std::unique_ptr<Matrix> inputs, Functions functions);
+
+  [[nodiscard]] const Matrix& inputs() const { return *inputs_; }
+
+  /// Some of the functions, at other rows.
+  [[nodiscard]] Expansion select(Range cols, std::unique_ptr<Matrix> inputs) const;
+
+  /// Empty unless the functions are piecewise, and there is one input.
+  [[nodiscard]] Bands bands() const;
 
   [[nodiscard]] Index rows() const override { return inputs_->rows(); }
   [[nodiscard]] Index cols() const override { return functions_.parameters.cols(); }

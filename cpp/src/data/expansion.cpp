@@ -1,5 +1,8 @@
 #include "lineal/expansion.hpp"
 
+#include <algorithm>
+#include <limits>
+
 #include "kernels/elementary.hpp"
 #include "kernels/panel.hpp"
 #include "lineal/dense_matrix.hpp"
@@ -164,6 +167,35 @@ Expansion::Expansion(std::unique_ptr<Matrix> inputs, Functions functions)
   for (Index j = 0; j < cols(); ++j) {
     require(is_well_formed(functions_, j, inputs_->cols()), "basis function ", j, " is malformed");
   }
+}
+
+Expansion Expansion::select(Range cols, std::unique_ptr<Matrix> inputs) const {
+  const auto chosen = functions_.parameters.middleCols(cols.first, cols.count);
+  return {std::move(inputs),
+          {functions_.family, {chosen.data(), chosen.rows(), chosen.cols()}, functions_.table}};
+}
+
+Bands Expansion::bands() const {
+  if (functions_.family != Family::piecewise || inputs_->cols() != 1) return {};
+  const auto support = [&](Index j) {
+    const double* p = functions_.parameters.col(j).data();
+    return std::pair{p[3], p[4 + (whole(p[2]) - 1) * (4 + whole(p[1]))]};
+  };
+  Bands bands{{-std::numeric_limits<double>::infinity()}, {}};
+  for (Index j = 0; j < cols(); ++j) {
+    if (support(j).first > bands.starts.back()) bands.starts.push_back(support(j).first);
+  }
+  const Index count = std::ssize(bands.starts);
+  bands.functions.assign(count, {0, 0});
+  for (Index j = 0; j < cols(); ++j) {
+    const auto [start, end] = support(j);
+    Index band = std::ranges::upper_bound(bands.starts, start) - bands.starts.begin() - 1;
+    for (; band < count && bands.starts[band] < end; ++band) {
+      Range& own = bands.functions[band];
+      own = own.count == 0 ? Range{j, 1} : Range{own.first, j + 1 - own.first};
+    }
+  }
+  return bands;
 }
 
 void Expansion::for_tiles(Range rows, Range cols,

@@ -3,6 +3,7 @@
 #include "kernels/pair_ops.hpp"
 #include "linalg/cholesky.hpp"
 #include "lineal/problem.hpp"
+#include "moments/banded.hpp"
 #include "moments/plan.hpp"
 #include "moments/sparse_sums.hpp"
 #include "moments/writer.hpp"
@@ -142,6 +143,7 @@ Moments Moments::from_rows(const RowSource& x, const RowSource& y, const Weights
     require_memory(40 * size_product(table.sum_count()),
                    message("the moments of ", x.cols(), " features"));
   }
+  if (const auto banded = banded_moments(x, y, weights, execution)) return *banded;
   if (const auto sparse = sum_sparse_products(table, execution)) {
     return centre(table, sparse->first, sparse->second, execution).moments();
   }
