@@ -71,7 +71,7 @@ py::list solve_paths(const py::list& inputs, bool fit_intercept, const py::tuple
   return results;
 }
 
-py::array column_scales(py::handle input, py::handle name, bool fit_intercept, int threads) {
+py::array feature_scales(py::handle input, py::handle name, bool fit_intercept, int threads) {
   const Source source(input);
   const Scaling scaling = to_scaling(name);
   return to_array(run(threads, [&](const Execution& execution) {
@@ -126,7 +126,7 @@ py::tuple ridge_leave_one_out(py::handle dataset, const std::optional<Array>& st
 
 const Registration registration([](py::module_& module) {
   module.def("solve_paths", solve_paths);
-  module.def("column_scales", column_scales);
+  module.def("feature_scales", feature_scales);
   module.def("accumulate_by_label", accumulate_by_label);
   module.def("errors_from_moments", errors_from_moments);
   module.def("ridge_leave_one_out", ridge_leave_one_out);

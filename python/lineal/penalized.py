@@ -136,4 +136,5 @@ def root_mean_squares(problem: Problem, path: Path) -> Floats:
     size[size == 0] = 1
     predictions = predict_path(source, path, problem.threads)
     roots: Floats = np.sqrt([shares @ ((y - values[rows]) / size) ** 2 for values in predictions])
-    return roots * size
+    roots *= size
+    return roots

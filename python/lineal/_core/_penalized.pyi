@@ -11,7 +11,7 @@ def solve_paths(
     threads: int,
     /,
 ) -> list[tuple[Floats, Floats, Floats, Floats, Floats, Floats]]: ...
-def column_scales(
+def feature_scales(
     source: Floats | Dataset, scaling: str | None, fit_intercept: bool, threads: int, /
 ) -> Floats: ...
 def accumulate_by_label(

@@ -80,7 +80,7 @@ class Ridge(PenalizedModel):
         options = LeastSquaresOptions(alpha, penalty.penalty_factor, penalty.lower, penalty.upper)
         if self.scaling is not None:
             settings = self.scaling, problem.fit_intercept, problem.threads
-            scales = _core.column_scales(problem.source(), *settings)
+            scales = _core.feature_scales(problem.source(), *settings)
             if scales.min() < 1e-100 or scales.max() > 1e100:
                 # Their squares may leave float64, and coordinate descent never forms them.
                 return descend_coordinates(problem, options, start, self.scaling)
