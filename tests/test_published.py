@@ -7,7 +7,7 @@ import pytest
 import lineal
 from tests.helpers import parameters, streamed
 from tests.reference.least_squares import digits
-from tests.reference.published import NIST_CEILINGS, nist_problem, reference_path
+from tests.reference.published import IRIS_FITS, NIST_CEILINGS, nist_problem, reference_path
 
 
 @pytest.mark.parametrize(("name", "ceiling"), NIST_CEILINGS.items())
@@ -44,24 +44,7 @@ def test_boston():
     assert abs(model.intercept_) < 1e-14
 
 
-@pytest.mark.parametrize(
-    ("species", "intercept", "slopes", "error"),
-    [
-        ("setosa", -0.27818082847266945, [0.02511343, 0.04880502, 0.15686301], "0.013843047279"),
-        (
-            "versicolor",
-            -0.16863536289273662,
-            [-0.07398153, 0.22328352, 0.30875455],
-            "0.0149885035578",
-        ),
-        (
-            "virginica",
-            0.50025633713482898,
-            [-0.09258297, 0.43868844, 0.14967956],
-            "0.0318560083144",
-        ),
-    ],
-)
+@pytest.mark.parametrize(("species", "intercept", "slopes", "error"), IRIS_FITS)
 def test_iris(species, intercept, slopes, error):
     table = pd.read_csv(reference_path("iris.csv")).query(f"species == '{species}'")
     X = table[["sepal_length", "sepal_width", "petal_length"]]

@@ -1,6 +1,7 @@
 #include "lineal/inference.hpp"
 
 #include "convert.hpp"
+#include "lineal/groups.hpp"
 #include "lineal/labels.hpp"
 
 namespace lineal::bindings {
@@ -128,6 +129,64 @@ py::tuple sort_rows(const Indices& codes, Index count) {
   return py::make_tuple(order, Indices(std::ssize(starts), starts.data()));
 }
 
+SmallFitOptions to_options(const py::tuple& options) {
+  return {options[0].cast<bool>(), options[1].cast<double>(), options[2].cast<bool>(),
+          options[3].cast<Index>(), options[4].cast<bool>()};
+}
+
+/// Borrows an Arrays named tuple with room for this many fits.
+SmallFits to_fits(const py::tuple& arrays, const Data& data, Index fits) {
+  const auto take = [&]<class T>(int position, Index size, T) {
+    auto array = arrays[position].cast<py::array>();
+    if (array.nbytes() != size * Index{sizeof(T)} || (array.flags() & py::array::c_style) == 0) {
+      throw py::value_error("an array of results has the wrong size");
+    }
+    return static_cast<T*>(array.mutable_data());
+  };
+  const Index single = fits * data.y().cols();
+  const Index slopes = single * data.x().cols();
+  return {take(0, slopes, 0.0),      take(2, slopes, 0.0), take(1, single, 0.0),
+          take(3, single, 0.0),      take(4, single, 0.0), take(5, fits, Index{}),
+          take(6, fits, FitStatus{})};
+}
+
+void fit_by_group(py::handle dataset, const Indices& order, const Indices& starts,
+                  const py::tuple& settings, const py::tuple& arrays, int threads) {
+  const Data data(dataset);
+  const Grouping grouping{span_of(order), span_of(starts)};
+  const SmallFitOptions options = to_options(settings);
+  const SmallFits out = to_fits(arrays, data, grouping.groups());
+  run(threads, [&](const Execution& execution) {
+    fit_groups(data.x(), data.y(), data.weights(execution), grouping, options, out, execution);
+  });
+}
+
+void fit_by_window(py::handle dataset, const Indices& order, const Indices& starts, Index window,
+                   Index warm_up, const py::tuple& settings, const py::tuple& arrays, int threads) {
+  const Data data(dataset);
+  const Grouping grouping{span_of(order), span_of(starts)};
+  const SmallFitOptions options = to_options(settings);
+  const SmallFits out = to_fits(arrays, data, data.x().rows());
+  run(threads, [&](const Execution& execution) {
+    fit_windows(data.x(), data.y(), data.weights(execution), grouping, window, warm_up, options,
+                out, execution);
+  });
+}
+
+py::array predict_by_fit(py::handle features, const Indices& fit_of_row, const Array& coef,
+                         const Array& intercept, Index targets, int threads) {
+  const std::unique_ptr<Matrix> x = to_matrix(features, "X");
+  const Eigen::Map<const MatrixXd> slopes(coef.data(), coef.shape(1), coef.shape(0));
+  const Eigen::Map<const VectorXd> offsets(intercept.data(), intercept.size());
+  require_memory(8 * size_product(x->rows(), targets), "the predictions");
+  Array result({x->rows(), targets});
+  const Eigen::Map<MatrixXd> out = to_map(result);
+  run(threads, [&](const Execution& execution) {
+    predict_each(*x, span_of(fit_of_row), slopes, offsets, Eigen::Map<MatrixXd>(out), execution);
+  });
+  return result;
+}
+
 const Registration registration([](py::module_& module) {
   module.def("estimate", estimate);
   module.def("column_scales", column_scales);
@@ -136,6 +195,9 @@ const Registration registration([](py::module_& module) {
   module.def("squared_distances", distances_of);
   module.def("residuals", residuals_of);
   module.def("add_scores", add_batch);
+  module.def("fit_groups", fit_by_group);
+  module.def("fit_windows", fit_by_window);
+  module.def("predict_each", predict_by_fit);
   module.def("encode_labels", encode);
   module.def("sort_by_code", sort_rows);
 });

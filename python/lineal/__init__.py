@@ -8,6 +8,8 @@ from typing import TYPE_CHECKING
 if TYPE_CHECKING:
     from lineal._config import show_config as show_config
     from lineal.exceptions import CollinearityWarning as CollinearityWarning
+    from lineal.groups.fitting import fit_groups as fit_groups
+    from lineal.groups.fitting import fit_rolling as fit_rolling
     from lineal.inference.anova import anova as anova
     from lineal.inference.diagnostics import diagnose as diagnose
     from lineal.least_squares import lstsq as lstsq
@@ -32,6 +34,8 @@ _MODULE_OF = {
     "__version__": "_config",
     "anova": "inference.anova",
     "diagnose": "inference.diagnostics",
+    "fit_groups": "groups.fitting",
+    "fit_rolling": "groups.fitting",
     "lstsq": "least_squares",
     "show_config": "_config",
 }

@@ -23,6 +23,23 @@ NIST_CEILINGS = {
     "Wampler5": 15,
 }
 
+#: Petal width on the other measurements: the species, intercept, slopes and |residuals| / 50.
+IRIS_FITS = [
+    ("setosa", -0.27818082847266945, [0.02511343, 0.04880502, 0.15686301], "0.013843047279"),
+    (
+        "versicolor",
+        -0.16863536289273662,
+        [-0.07398153, 0.22328352, 0.30875455],
+        "0.0149885035578",
+    ),
+    (
+        "virginica",
+        0.50025633713482898,
+        [-0.09258297, 0.43868844, 0.14967956],
+        "0.0318560083144",
+    ),
+]
+
 
 def reference_path(name):
     folder = os.environ.get("LINEAL_REFERENCE_DATA")

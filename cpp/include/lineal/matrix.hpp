@@ -3,6 +3,7 @@
 #include <cstddef>
 #include <cstdint>
 #include <functional>
+#include <span>
 #include <string>
 #include <vector>
 
@@ -47,6 +48,9 @@ class RowSource {
   /// Throws std::invalid_argument, naming the first NaN or infinity in these rows, if there is one.
   void require_finite(Range rows) const;
 
+  /// Throws that error for this NaN or infinity.
+  [[noreturn]] void refuse(double value, Index row, Index col) const;
+
   std::string label = "X";                        ///< What errors call this matrix.
   std::function<std::string(Index)> column_name;  ///< Optional; errors give the position without.
 };
@@ -64,6 +68,10 @@ class Matrix : public RowSource {
   /// One row or column, in place if possible, else in `buffer`, which has room for all of it.
   [[nodiscard]] virtual Entries row(Index i, double* buffer) const = 0;
   [[nodiscard]] virtual Entries column(Index j, double* buffer) const = 0;
+
+  /// Like pack(), for any rows in any order.
+  virtual void pack_rows(std::span<const Index> rows, Range cols, Panel& panel,
+                         Index panel_column) const;
 
   /// Hints that row(i) will be called soon.
   virtual void prefetch_row(Index i) const = 0;

@@ -4,6 +4,9 @@
 
 namespace lineal {
 
+/// The square root of the relative error in a compensated sum of products, with a safety margin.
+inline constexpr double column_resolution = 0x1p-44;
+
 /// A vector in double-double.
 struct PairVector {
   PairVector() = default;

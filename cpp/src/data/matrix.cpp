@@ -40,14 +40,25 @@ void RowSource::require_finite(Range rows) const {
       pack({top, height}, columns, panel, 0);
       for (Index i = 0; i < height; ++i) {
         for (Index j = 0; j < columns.count; ++j) {
-          if (std::isfinite(panel(i, j))) continue;
-          throw std::invalid_argument(message(
-              label, " contains ", std::isnan(panel(i, j)) ? "NaN (a missing value)" : "infinity",
-              " in row ", top + i, ", column ",
-              column_name ? column_name(left + j) : message(left + j)));
+          if (!std::isfinite(panel(i, j))) refuse(panel(i, j), top + i, left + j);
         }
       }
     }
+  }
+}
+
+void RowSource::refuse(double value, Index row, Index col) const {
+  throw std::invalid_argument(
+      message(label, " contains ", std::isnan(value) ? "NaN (a missing value)" : "infinity",
+              " in row ", row, ", column ", column_name ? column_name(col) : message(col)));
+}
+
+void Matrix::pack_rows(std::span<const Index> rows, Range cols, Panel& panel,
+                       Index panel_column) const {
+  Panel one(1, cols.count);
+  for (Index i = 0; i < std::ssize(rows); ++i) {
+    pack({rows[i], 1}, cols, one, 0);
+    for (Index j = 0; j < cols.count; ++j) panel(i, panel_column + j) = one(0, j);
   }
 }
 

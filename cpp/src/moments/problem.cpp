@@ -9,10 +9,7 @@ namespace {
 
 using Field = Moments::Field;
 
-// The square root of the relative error in a compensated sum of products, with a safety margin.
-constexpr double column_resolution = 0x1p-44;
-
-// The same without the margin: a smaller residual norm is reported as a perfect fit.
+// column_resolution without its margin: a smaller residual norm is reported as a perfect fit.
 constexpr double residual_resolution = 0x1p-47;
 
 }  // namespace

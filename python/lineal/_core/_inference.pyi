@@ -1,4 +1,7 @@
+from typing import TypeAlias
+
 from lineal._types import Floats, Numbers
+from lineal.groups.loop import Arrays
 from lineal.inference.sandwich import ScoreSums
 from lineal.inputs import Dataset, Matrix
 
@@ -24,3 +27,30 @@ def add_scores(
 ) -> None: ...
 def encode_labels(words: Numbers, /) -> tuple[Numbers, Numbers]: ...
 def sort_by_code(codes: Numbers, count: int, /) -> tuple[Numbers, Numbers]: ...
+
+#: fit_intercept, alpha, drop, min_rows and skip_missing.
+_Options: TypeAlias = tuple[bool, float, bool, int, bool]
+
+def fit_groups(
+    dataset: Dataset,
+    order: Numbers,
+    starts: Numbers,
+    options: _Options,
+    out: Arrays,
+    threads: int,
+    /,
+) -> None: ...
+def fit_windows(
+    dataset: Dataset,
+    order: Numbers,
+    starts: Numbers,
+    window: int,
+    warm_up: int,
+    options: _Options,
+    out: Arrays,
+    threads: int,
+    /,
+) -> None: ...
+def predict_each(
+    x: Matrix, fit_of_row: Numbers, coef: Floats, intercept: Floats, targets: int, threads: int, /
+) -> Floats: ...

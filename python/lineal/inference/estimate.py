@@ -85,7 +85,7 @@ class Estimate:
     @property
     def rounding(self) -> Floats:
         """A generous bound on what float64 adds to a residual."""
-        return np.ldexp(1 + np.abs(self.parameters).sum(axis=1), -44)
+        return np.asarray(2.0**-44 * (1 + np.abs(self.parameters).sum(axis=1)))
 
     def is_estimable(self, combinations: Floats) -> Numbers:
         """Whether each row's product with the parameters is the same for every best fit."""

@@ -48,7 +48,9 @@ class Table:
     def to_frame(self) -> Any:
         """The table as a pandas frame."""
         pandas = require("pandas", "cli")
-        index = pandas.Index(self.index, name=self.index_title or None) if len(self.index) else None
+        index = pandas.Index(self.index) if len(self.index) else None
+        if index is not None and index.nlevels == 1:
+            index.name = self.index_title or None
         return pandas.DataFrame(dict(self.columns), index=index)
 
     def to_dict(self) -> dict[str, Any]:

@@ -1,0 +1,237 @@
+#include <optional>
+
+#include "groups/small_solver.hpp"
+#include "runtime/message.hpp"
+
+namespace lineal {
+namespace {
+
+constexpr Index rows_per_task = 16384;
+
+// Summing this many words takes about as long as setting up the kernels behind Moments.
+constexpr Index large_group_words = 0x40000;
+
+// The suffixes that a window's worker keeps should fit in the second-level cache.
+constexpr Index suffix_words = 0xc000;
+
+/// One thread's working space.
+class Worker {
+ public:
+  Worker(const GroupedData& data, const SmallFitOptions& options, const SmallFits& out,
+         const Execution& execution)
+      : data_(data),
+        options_(options),
+        execution_(execution),
+        read_(data),
+        sums_(data.x.cols(), data.y.cols(), data.weights.values() != nullptr, options),
+        solver_(sums_, data, options, out, execution) {}
+
+  void fit_groups(Range groups) {
+    for (Index group = groups.first; group < groups.end(); ++group) {
+      const Range positions = data_.grouping.positions(group);
+      if (positions.count * sums_.size() > large_group_words) {
+        sum_large_group(positions, solver_.record());
+      } else {
+        sum_small_group(positions, solver_.record());
+      }
+      solver_.submit(group);
+      count_work(positions.count);
+    }
+    solver_.flush();
+  }
+
+  void fit_windows(Range positions, Index window, Index warm_up) {
+    const std::span<const Index> starts = data_.grouping.starts;
+    for (Index next = positions.first; next < positions.end();) {
+      const auto end = std::ranges::upper_bound(starts, next);
+      const Series series{*(end - 1), window, warm_up};
+      const Index last = std::min(*end, positions.end());
+      while (next < last) next = fit_run(series, next, last);
+    }
+    solver_.flush();
+  }
+
+ private:
+  /// One group's windows.
+  struct Series {
+    Index first;
+    Index window;
+    Index warm_up;
+
+    [[nodiscard]] Index start_of(Index last) const { return std::max(first, last + 1 - window); }
+  };
+
+  void count_work(Index rows) {
+    work_ += rows * sums_.size();
+    if (work_ < 0x100000) return;
+    work_ = 0;
+    execution_.checkpoint();
+  }
+
+  void add(const double* earlier, Index position, double* record) {
+    sums_.add(earlier, read_(position), record);
+    count_work(1);
+  }
+
+  void sum_small_group(Range positions, double* record) {
+    Index first = positions.first;
+    while (first < positions.end() && read_(first).weight == 0) ++first;
+    if (first == positions.end()) return sums_.clear(record);
+    sums_.start(record, read_(first));
+    for (Index i = first; i < positions.end(); ++i) sums_.add(record, read_(i), record);
+  }
+
+  void sum_large_group(Range positions, double* record) {
+    VectorXd weights(data_.weights.values() != nullptr ? positions.count : 0);
+    for (Index i = 0; i < weights.size(); ++i) weights[i] = data_.weight(positions.first + i);
+    Moments moments = Moments::from_rows(
+        ArrangedRows(data_.x, data_.grouping, positions),
+        ArrangedRows(data_.y, data_.grouping, positions),
+        Weights(positions.count, weights.size() > 0 ? weights.data() : nullptr, execution_),
+        execution_);
+    if (moments.rows() == 0) return sums_.clear(record);
+    sums_.assign(record, Problem(std::move(moments), options_.fit_intercept));
+  }
+
+  /// Fits the windows that end at `first` and on, as long as they all hold one row that counts,
+  /// which is their anchor. Returns where it stopped, at most `limit`.
+  ///
+  /// Each window is a suffix of the rows that some of them lack, plus a running sum of the rest.
+  Index fit_run(const Series& series, Index first, Index limit) {
+    const Index left = series.start_of(first);
+    Index anchor = first;
+    while (anchor >= left && data_.weight(anchor) == 0) --anchor;
+    if (anchor < left) {
+      for (; first < limit && data_.weight(first) == 0; ++first) {
+        sums_.clear(solver_.record());
+        solver_.submit(data_.grouping.row(first));
+      }
+      return first;
+    }
+    const Index end = std::min(limit, anchor + series.window);
+    const Index shared = series.start_of(end - 1);
+
+    // Only one page of suffixes is kept at a time. Each is made from the head of the next.
+    const Index page = std::max(suffix_words / sums_.size(),
+                                1 + static_cast<Index>(std::sqrt(size_product(shared - left))));
+    const Index pages = ceil_divide(shared - left, page);
+    reserve(2 + pages + std::min(page, shared - left));
+    double* running = stored(0);
+    const auto head = [&](Index k) { return stored(1 + k); };
+    const auto suffix = [&](Index i) { return stored(2 + pages + i); };
+    const auto page_end = [&](Index k) { return std::min(shared, left + (k + 1) * page); };
+
+    sums_.start(running, read_(anchor));
+    sums_.start(head(pages), read_(anchor));
+    for (Index k = pages - 1; k > 0; --k) {
+      for (Index i = page_end(k) - 1; i >= left + k * page; --i) {
+        add(head(i + 1 == page_end(k) ? k + 1 : k), i, head(k));
+      }
+    }
+    for (Index i = shared; i < first; ++i) add(running, i, running);
+
+    Range held{left, 0};
+    for (Index last = first; last < end; ++last) {
+      const Index start = series.start_of(last);
+      if (start == held.end() && start < shared) {
+        const Index k = (start - left) / page;
+        held = {start, page_end(k) - start};
+        for (Index i = held.count - 1; i >= 0; --i) {
+          add(i + 1 == held.count ? head(k + 1) : suffix(i + 1), start + i, suffix(i));
+        }
+      }
+      add(running, last, running);
+      sums_.merge(running, start < shared ? suffix(start - held.first) : head(pages),
+                  solver_.record());
+      solver_.submit(data_.grouping.row(last), last >= series.first + series.warm_up);
+    }
+    return end;
+  }
+
+  void reserve(Index records) {
+    if (records <= capacity_) return;
+    require_memory(8 * size_product(records, sums_.size()), "the sums within a window");
+    store_ = allocate(records * sums_.size());
+    capacity_ = records;
+  }
+
+  [[nodiscard]] double* stored(Index i) const { return store_.get() + i * sums_.size(); }
+
+  const GroupedData& data_;
+  const SmallFitOptions& options_;
+  const Execution& execution_;
+  RowReader read_;
+  SmallSums sums_;
+  SmallSolver solver_;
+  Buffer store_;
+  Index capacity_ = 0;
+  Index work_ = 0;
+};
+
+/// Runs body(worker, task) for each task, which together make `fits` fits.
+void for_tasks(const GroupedData& data, const SmallFitOptions& options, const SmallFits& out,
+               Index tasks, Index fits, const Execution& execution,
+               const std::function<void(Worker&, Index)>& body) {
+  require(options.alpha >= 0 && std::isfinite(options.alpha),
+          "alpha must be finite and not negative");
+  const Index p = data.x.cols();
+  const double entries = size_product(p + lanes, p + 2 * data.y.cols() + lanes);
+  const int workers =
+      execution.workers(tasks, 8 * entries * size_product(data.x.rows() + p * fits));
+  require_memory(32 * entries * size_product(lanes, workers), message("fits of ", p, " features"));
+  std::vector<std::unique_ptr<Worker>> spaces(workers);
+  execution.for_each(tasks, workers, [&](Index task, int worker) {
+    auto& space = spaces[worker];
+    if (!space) space = std::make_unique<Worker>(data, options, out, execution);
+    body(*space, task);
+  });
+}
+
+/// Fewer for wide rows, which take longer.
+Index task_length(const Matrix& x) {
+  return std::max<Index>(1024, rows_per_task * 8 / (x.cols() + 3));
+}
+
+}  // namespace
+
+void fit_groups(const Matrix& x, const Matrix& y, const Weights& weights, const Grouping& grouping,
+                const SmallFitOptions& options, const SmallFits& out, const Execution& execution) {
+  const GroupedData data(x, y, weights, grouping, false, execution);
+  // A task has enough groups to fill the lanes, unless summing their rows is most of the work.
+  std::vector<Range> tasks;
+  for (Index group = 0; group < grouping.groups(); ++group) {
+    const Index rows =
+        tasks.empty() ? 0 : grouping.starts[group] - grouping.starts[tasks.back().first];
+    if (tasks.empty() ||
+        (rows >= task_length(x) && (tasks.back().count % lanes == 0 || rows > 64 * x.cols()))) {
+      tasks.push_back({group, 0});
+    }
+    ++tasks.back().count;
+  }
+  for_tasks(data, options, out, std::ssize(tasks), grouping.groups(), execution,
+            [&](Worker& worker, Index task) { worker.fit_groups(tasks[task]); });
+}
+
+void fit_windows(const Matrix& x, const Matrix& y, const Weights& weights, const Grouping& grouping,
+                 Index window, Index warm_up, const SmallFitOptions& options, const SmallFits& out,
+                 const Execution& execution) {
+  require(window > 0 && warm_up >= 0, "window must be positive");
+  const GroupedData data(x, y, weights, grouping, options.skip_missing, execution);
+  const Index rows = x.rows();
+  Index longest = 1;
+  for (Index group = 0; group < grouping.groups(); ++group) {
+    longest = std::max(longest, grouping.positions(group).count);
+  }
+  window = std::min(window, longest);
+  warm_up = std::min(warm_up, longest);
+  // Each task starts by summing a window, so it is at least as long, unless that leaves too few.
+  const Index length =
+      std::min(round_up(task_length(x), window), std::max(task_length(x), ceil_divide(rows, 8)));
+  for_tasks(data, options, out, ceil_divide(rows, length), rows, execution,
+            [&](Worker& worker, Index task) {
+              worker.fit_windows({task * length, std::min(length, rows - task * length)}, window,
+                                 warm_up);
+            });
+}
+
+}  // namespace lineal
