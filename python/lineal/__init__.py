@@ -6,7 +6,12 @@ from importlib import import_module
 from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
+    from lineal import basis as basis
+    from lineal import density as density
+    from lineal import plot as plot
     from lineal._config import show_config as show_config
+    from lineal.basis.regression import BasisRegression as BasisRegression
+    from lineal.decomposition import bias_variance as bias_variance
     from lineal.exceptions import CollinearityWarning as CollinearityWarning
     from lineal.groups.fitting import fit_groups as fit_groups
     from lineal.groups.fitting import fit_rolling as fit_rolling
@@ -24,6 +29,7 @@ if TYPE_CHECKING:
 
 # Names load on first use, because scikit-learn alone takes over half a second to import.
 _MODULE_OF = {
+    "BasisRegression": "basis.regression",
     "BayesianRegression": "models.bayes",
     "CollinearityWarning": "exceptions",
     "GradientDescent": "models.descent",
@@ -33,13 +39,14 @@ _MODULE_OF = {
     "StochasticGradientDescent": "models.stochastic",
     "__version__": "_config",
     "anova": "inference.anova",
+    "bias_variance": "decomposition",
     "diagnose": "inference.diagnostics",
     "fit_groups": "groups.fitting",
     "fit_rolling": "groups.fitting",
     "lstsq": "least_squares",
     "show_config": "_config",
 }
-_SUBPACKAGES: tuple[str, ...] = ()
+_SUBPACKAGES = ("basis", "density", "plot")
 
 if not TYPE_CHECKING:
     __all__ = sorted(name for name in _MODULE_OF if not name.startswith("_"))
