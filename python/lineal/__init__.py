@@ -19,11 +19,20 @@ if TYPE_CHECKING:
     from lineal.inference.diagnostics import diagnose as diagnose
     from lineal.least_squares import lstsq as lstsq
     from lineal.models.bayes import BayesianRegression as BayesianRegression
+    from lineal.models.bridge import BridgeRegression as BridgeRegression
     from lineal.models.descent import GradientDescent as GradientDescent
+    from lineal.models.lasso import ElasticNet as ElasticNet
+    from lineal.models.lasso import Lasso as Lasso
+    from lineal.models.lasso import MultiTaskLasso as MultiTaskLasso
+    from lineal.models.lasso_cv import ElasticNetCV as ElasticNetCV
+    from lineal.models.lasso_cv import LassoCV as LassoCV
     from lineal.models.linear_regression import LinearRegression as LinearRegression
+    from lineal.models.penalized import fit_path as fit_path
     from lineal.models.ridge import Ridge as Ridge
+    from lineal.models.ridge_cv import RidgeCV as RidgeCV
     from lineal.models.stochastic import StochasticGradientDescent as StochasticGradientDescent
     from lineal.moments import Moments as Moments
+    from lineal.penalized import Path as Path
 
     __version__: str
 
@@ -31,17 +40,26 @@ if TYPE_CHECKING:
 _MODULE_OF = {
     "BasisRegression": "basis.regression",
     "BayesianRegression": "models.bayes",
+    "BridgeRegression": "models.bridge",
     "CollinearityWarning": "exceptions",
+    "ElasticNet": "models.lasso",
+    "ElasticNetCV": "models.lasso_cv",
     "GradientDescent": "models.descent",
+    "Lasso": "models.lasso",
+    "LassoCV": "models.lasso_cv",
     "LinearRegression": "models.linear_regression",
     "Moments": "moments",
+    "MultiTaskLasso": "models.lasso",
+    "Path": "penalized",
     "Ridge": "models.ridge",
+    "RidgeCV": "models.ridge_cv",
     "StochasticGradientDescent": "models.stochastic",
     "__version__": "_config",
     "anova": "inference.anova",
     "bias_variance": "decomposition",
     "diagnose": "inference.diagnostics",
     "fit_groups": "groups.fitting",
+    "fit_path": "models.penalized",
     "fit_rolling": "groups.fitting",
     "lstsq": "least_squares",
     "show_config": "_config",
