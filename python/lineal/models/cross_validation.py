@@ -4,17 +4,20 @@ import functools
 import itertools
 import operator
 from collections.abc import Iterable, Iterator, Sequence
+from numbers import Integral
 from typing import Any, Literal, Self, TypeAlias, TypeVar
 
 import numpy as np
+from sklearn.model_selection import KFold
 
 from lineal import _core
-from lineal._parameters import check_choice
+from lineal._parameters import check_choice, check_count, thread_count
 from lineal._types import Floats, Input
 from lineal.folds import Fold, split_moments, split_rows
+from lineal.inputs.partitions import any_dask
 from lineal.models.base import LinearModel, Solution
 from lineal.models.penalized import PenalizedModel
-from lineal.moments import Moments
+from lineal.moments import Moments, partitioned_moments
 from lineal.penalized import Path, Schedule
 from lineal.problem import Problem
 
@@ -32,6 +35,10 @@ class CrossValidatedModel(LinearModel):
     def fit(self, X: Input, y: Input, sample_weight: Input = None, *, groups: Input = None) -> Self:
         """Choose the penalty, then fit to all the rows. ``groups`` go to the splitter."""
         check_choice("rule", self.rule, ("min", "1se"))
+        if any_dask(X, y, sample_weight):
+            count = self._consecutive_folds(groups)
+            parts = partitioned_moments(X, y, sample_weight, thread_count(self.n_jobs), folds=count)
+            return self.fit_fold_moments(parts)
         problem = self._pose(X, y, sample_weight)
         return self._keep(problem, self._cross_validate(problem, X, y, groups))
 
@@ -45,10 +52,23 @@ class CrossValidatedModel(LinearModel):
         whole = self._problem(total.schema, moments=total)
         return self._keep(whole, self._select(whole, split_moments(whole, parts)))
 
+    def _consecutive_folds(self, groups: Input) -> int:
+        """The number of folds, if they are runs of rows, as those of Dask input must be."""
+        cv = self._splitter()
+        if type(cv) is KFold and not cv.shuffle:
+            cv = cv.n_splits
+        if groups is not None or not isinstance(cv, Integral):
+            raise ValueError(
+                "with Dask input, cv must be a number of folds or an unshuffled KFold, and there "
+                f"can be no groups; cv is {self.cv!r}"
+            )
+        return check_count("cv", cv, least=2)
+
+    def _splitter(self) -> Any:
+        return 5 if self.cv is None else self.cv
+
     def _cross_validate(self, problem: Problem, X: Input, y: Input, groups: Input) -> Solution:
-        return self._select(
-            problem, split_rows(problem, 5 if self.cv is None else self.cv, X, y, groups)
-        )
+        return self._select(problem, split_rows(problem, self._splitter(), X, y, groups))
 
     def _select(self, whole: Problem, folds: Iterator[Fold]) -> Solution:
         raise NotImplementedError

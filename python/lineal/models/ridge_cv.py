@@ -90,6 +90,9 @@ class RidgeCV(CrossValidatedModel):
         self.scaling = scaling
         self.n_jobs = n_jobs
 
+    def _splitter(self) -> Any:
+        return self.cv
+
     def _cross_validate(self, problem: Problem, X: Input, y: Input, groups: Input) -> Solution:
         if self.cv is not None:
             return super()._cross_validate(problem, X, y, groups)
