@@ -29,8 +29,12 @@ def outcomes(records):
 def duration(seconds):
     for unit, size in (("s", 1), ("ms", 1e-3)):
         if seconds >= size:
-            return f"{seconds / size:.3g} {unit}"
+            return f"{float(f'{seconds / size:.3g}'):g} {unit}"
     return f"{seconds * 1e6:.3g} µs"
+
+
+def format_ratio(ratio):
+    return f"{ratio:.{0 if ratio >= 20 else 1 if ratio >= 2 else 2}f}×"
 
 
 def markdown_table(results):
@@ -40,12 +44,11 @@ def markdown_table(results):
     ]
     for result in results:
         ours, peer = result.ours, result.peer
-        ratio = f"{result.ratio:.0f}" if result.ratio >= 100 else f"{result.ratio:#.3g}"
         cells = (
             ours["job"],
             duration(ours["seconds"]),
             f"{peer['contender']}, {duration(peer['seconds'])}",
-            f"{ratio}×",
+            format_ratio(result.ratio),
             f"{ours['target']:g}×{'' if result.met else ' **missed**'}",
             f"{ours['error']:.0e}, {peer['error']:.0e}",
         )
