@@ -95,14 +95,20 @@ void summarize_dense(const Matrix& x, Range cols, const Shares& shares, ColumnSu
 void summarize_sparse(const Matrix& x, Index col, const Weights& weights, const Shares& shares,
                       ColumnSummary& summary) {
   const Entries entries = x.column(col, nullptr);
+  DoubleDouble stored{size_product(entries.size)};
+  Index counted = entries.size;
+  if (weights.values() != nullptr) {
+    stored = {};
+    for (Index k = 0; k < entries.size; ++k) {
+      const DoubleDouble sum = exact_sum(stored.hi, weights[entries.indices[k]]);
+      stored = {sum.hi, stored.lo + sum.lo};
+      counted -= static_cast<Index>(weights[entries.indices[k]] == 0);
+    }
+  }
+  const DoubleDouble unstored = weights.sum() - stored;
   Accumulator column;
-  DoubleDouble unstored = weights.sum();
-  Index counted = 0;
   for (Index k = 0; k < entries.size; ++k) {
-    const Index row = entries.indices[k];
-    column.locate(broadcast(entries.values[k]), shares[row]);
-    unstored = unstored + -weights[row];
-    counted += static_cast<Index>(weights[row] > 0);
+    column.locate(broadcast(entries.values[k]), shares[entries.indices[k]]);
   }
   const double zeros =
       counted < weights.positive() ? std::max(0.0, unstored.hi / weights.sum().hi) : 0.0;

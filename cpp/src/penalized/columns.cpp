@@ -4,7 +4,6 @@
 #include <vector>
 
 #include "kernels/pair_ops.hpp"
-#include "lineal/sparse_matrix.hpp"
 #include "runtime/buffer.hpp"
 
 namespace lineal {
@@ -271,13 +270,13 @@ class SparseColumns final : public Columns {
       double mean = state[rows_];
       const double* value = values + k;
       for (const Index j : features) {
-        const Entries entries = store_->line(j);
-        const double factor = -*value;
-        for (Index i = 0; i < entries.size; ++i) {
-          double& entry = state[entries.indices[i]];
-          entry = multiply_add(factor, entries.values[i], entry);
+        const Line line = store_->lines[j];
+        const double factor = -*value * line.scale;
+        for (Index i = 0; i < line.size; ++i) {
+          double& entry = state[line.indices[i]];
+          entry = multiply_add(factor, line.values[i], entry);
         }
-        mean -= factor * store_->offsets[j];
+        mean += *value * line.offset;
         value += states.cols();
       }
       state[rows_] = mean;
@@ -286,7 +285,7 @@ class SparseColumns final : public Columns {
 
   void correlate(Features features, const MatrixXd& states, double* pulls) const override {
     const Index count = std::ssize(features);
-    const double reads = reads_per_column() * size_product(count, states.cols());
+    const double reads = store_->reads_per_column * size_product(count, states.cols());
     split(execution(), count, 1024, reads, [&](Range range) {
       for (Index i = range.first; i < range.end(); ++i) {
         for (Index k = 0; k < states.cols(); ++k) {
@@ -310,8 +309,8 @@ class SparseColumns final : public Columns {
   }
 
   [[nodiscard]] MatrixXd correlate_all(const MatrixXd& states) const override {
-    MatrixXd pulls(store_->offsets.size(), states.cols());
-    const double reads = reads_per_column() * size_product(pulls.size());
+    MatrixXd pulls(std::ssize(store_->lines), states.cols());
+    const double reads = store_->reads_per_column * size_product(pulls.size());
     split(execution(), pulls.rows(), 4096, reads, [&](Range range) {
       for (Index k = 0; k < states.cols(); ++k) {
         for (Index j = range.first; j < range.end(); ++j) pulls(j, k) = pull(j, &states(0, k));
@@ -322,53 +321,57 @@ class SparseColumns final : public Columns {
 
   [[nodiscard]] Costs costs(Features features) const override {
     const auto count = size_product(features.size());
-    const double pass = reads_per_column() * count;
+    const double pass = store_->reads_per_column * count;
     return {pass, count * (pass / 2 + size_product(rows_)), true};
   }
 
  private:
+  /// A column is `scale` times its entries, which are the input's own unless they had to change.
+  struct Line {
+    const double* values;
+    const std::int32_t* indices;
+    std::int32_t size;
+    double scale;
+    double offset;
+  };
+
   struct Store {
-    Store(const Design& design, const VectorXd& lengths) : offsets(design.features()) {
-      const auto stored = static_cast<std::size_t>(design.x().stored());
-      require_memory(12 * design.x().stored(), "the scaled columns");
-      indices.reserve(stored);
-      values.reserve(stored);
+    Store(const Design& design, const VectorXd& lengths) : every_row(design.rows()) {
+      std::iota(every_row.begin(), every_row.end(), 0);
+      const VectorXd& roots = design.root_weights();
+      const bool weighted = design.weights().values() != nullptr;
+      if (weighted) {
+        require_memory(8 * design.x().stored(), "the weighted columns");
+        weighted_values = allocate(static_cast<Index>(design.x().stored()));
+      }
+      double* spare = weighted_values.get();
+      lines.reserve(design.features());
       for (Index j = 0; j < design.features(); ++j) {
-        add(design, j, lengths[j]);
-        starts.push_back(std::ssize(values));
+        const Entries entries = design.x().column(j, nullptr);
+        Line line{entries.values, entries.indices, static_cast<std::int32_t>(entries.size),
+                  (weighted ? 1 : roots[0]) / lengths[j], design.centre()[j] / lengths[j]};
+        if (design.fit_intercept() && design.summary().deviation[j] == 0) {
+          line = {};
+        } else if (std::abs(line.offset) > 4) {
+          // A mean this far from zero would cancel, and only a nearly full column can have one.
+          double* values = full_columns.emplace_back(design.rows()).data();
+          standardise(design, j, lengths[j], {values, design.rows()});
+          line = {values, every_row.data(), static_cast<std::int32_t>(design.rows()), 1, 0};
+        } else if (weighted) {
+          line.values = spare;
+          for (Index i = 0; i < line.size; ++i)
+            *spare++ = entries.values[i] * roots[line.indices[i]];
+        }
+        lines.push_back(line);
       }
+      reads_per_column = 32 + 4 * design.x().stored() / size_product(design.features());
     }
 
-    void add(const Design& design, Index j, double length) {
-      offsets[j] = 0;
-      if (design.fit_intercept() && design.summary().deviation[j] == 0) return;
-      const std::size_t end = values.size();
-      // A mean this far from zero would cancel, and only a column that is nearly full can have one.
-      if (std::abs(design.centre()[j]) > 4 * length) {
-        values.resize(end + design.rows());
-        indices.resize(values.size());
-        std::iota(indices.begin() + static_cast<Index>(end), indices.end(), 0);
-        standardise(design, j, length, {&values[end], design.rows()});
-        return;
-      }
-      offsets[j] = design.centre()[j] / length;
-      const Entries entries = design.x().column(j, nullptr);
-      for (Index i = 0; i < entries.size; ++i) {
-        const double root = design.root_weights()[entries.indices[i]];
-        if (root == 0) continue;
-        indices.push_back(entries.indices[i]);
-        values.push_back(entries.values[i] / length * root);
-      }
-    }
-
-    [[nodiscard]] Entries line(Index j) const {
-      return Compressed{starts, indices, values}.line(j);
-    }
-
-    std::vector<std::int64_t> starts{0};
-    std::vector<std::int32_t> indices;
-    std::vector<double> values;
-    VectorXd offsets;
+    std::vector<Line> lines;
+    std::vector<std::int32_t> every_row;
+    std::vector<std::vector<double>> full_columns;
+    Buffer weighted_values;
+    double reads_per_column;
   };
 
   [[nodiscard]] static MatrixXd with_mean(const MatrixXd& targets) {
@@ -378,11 +381,21 @@ class SparseColumns final : public Columns {
   }
 
   [[nodiscard]] double pull(Index j, const double* state) const {
-    return SparseMatrix::dot(store_->line(j), state) + store_->offsets[j] * state[rows_];
-  }
-
-  [[nodiscard]] double reads_per_column() const {
-    return 32 + 4 * size_product(store_->values.size()) / size_product(store_->offsets.size());
+    const Line& line = store_->lines[j];
+    std::array<double, together> sums{};
+    Index i = 0;
+    for (; i + together <= line.size; i += together) {
+      unroll<together>([&](std::size_t k) {
+        sums[k] = multiply_add(line.values[i + k], state[line.indices[i + k]], sums[k]);
+      });
+    }
+    // The last few are masked, since how many there are cannot be predicted.
+    for (Index k = 0; k < together - 1 && line.size > 0; ++k) {
+      const Index place = std::min<Index>(i + k, line.size - 1);
+      sums[k] +=
+          line.values[place] * state[line.indices[place]] * static_cast<double>(place == i + k);
+    }
+    return ((sums[0] + sums[1]) + (sums[2] + sums[3])) * line.scale + line.offset * state[rows_];
   }
 
   Index rows_;

@@ -21,7 +21,8 @@ class Columns {
   struct Costs {
     double pass;     ///< subtract() or correlate().
     double gram;     ///< The products of all pairs.
-    bool scattered;  ///< Whether a pass is far cheaper than one over a dense factor.
+    bool scattered;  ///< Whether the columns are sparse, so that a pass costs far less than a
+                     ///< factor.
   };
 
   /// The origin: each target's state at zero, in its own units.

@@ -3,8 +3,11 @@
 namespace lineal {
 namespace {
 
-// Its factor takes 64 MB. Moments have a larger matrix already, so they have no limit.
-constexpr Index largest_factor = 4096;
+// Its factor takes 270 MB. Moments have a larger matrix already, so they have no limit.
+constexpr Index largest_factor = 8192;
+
+// A factor this small costs next to nothing, and makes the fit exact.
+constexpr Index small_factor = 128;
 
 constexpr int max_iterations = 200;
 
@@ -21,8 +24,10 @@ void Newton::choose_method() {
   const auto size = size_product(free_.size());
   const double making = costs.gram + size * size * size / 60;
   const bool fits = columns_->tracks_pulls() || std::ssize(free_) <= largest_factor;
-  const bool cheap = size * size <= (costs.scattered ? 16 : 8) * costs.pass;
-  factored_ = fits && (cheap || iterated_ > making);
+  const bool cheap =
+      size <= small_factor || size * size <= (costs.scattered ? 0.25 : 8) * costs.pass;
+  bought_ = bought_ || (!cheap && iterated_ > making);
+  factored_ = fits && (cheap || bought_);
   const double iteration = size_product(rows_.rows()) * (2 * costs.pass + size * size);
   if (!factored_ || (factor_.is_stale(free_, curvature_) && wasted_ + 3 * iteration > making)) {
     factor_.clear();

@@ -42,6 +42,7 @@ class Newton {
   const Columns* columns_;
   const Penalty* penalty_;
   SupportFactor factor_;
+  bool bought_ = false;
   bool factored_ = false;
   bool exact_ = false;
   double iterated_ = 0;  // The cost of iterating without a factor at this alpha.

@@ -108,8 +108,9 @@ void Solver::screen(double share) {
   }
   const Index active = std::ssize(working_);
   if (options_->most_active && active > *options_->most_active) throw TooManyActive();
-  const auto last =
-      candidates.begin() + std::min(std::ssize(candidates), least_candidates + active);
+  const Index spare = std::ssize(varying_) / (columns_->costs({}).scattered ? 32 : 128);
+  const auto last = candidates.begin() +
+                    std::min(std::ssize(candidates), std::max(least_candidates, spare) + active);
   std::nth_element(candidates.begin(), last, candidates.end(),
                    [&](Index a, Index b) { return urgency_[a] > urgency_[b]; });
   std::sort(candidates.begin(), last);
@@ -251,7 +252,7 @@ void Solver::follow(std::span<const double> alphas,
       ++count;
     }
     const double ranked_at = resumed ? stop->alpha : std::max(alpha_.value_or(0), stop->alpha);
-    if (!resumed) {
+    if (!resumed && (next == 0 || !stop[-1].position)) {
       penalty_.set_alpha(ranked_at);
       std::ignore = rank(pulls_, false);
     }

@@ -1,9 +1,12 @@
 // Row i's error under the fit to the others is its residual over one minus its leverage.
 
+#include <map>
+#include <mutex>
 #include <numeric>
 
 #include "kernels/product.hpp"
 #include "linalg/decompositions.hpp"
+#include "lineal/dense_matrix.hpp"
 #include "lineal/gram_factor.hpp"
 #include "lineal/least_squares.hpp"
 #include "lineal/validation.hpp"
@@ -17,8 +20,8 @@ namespace {
 // One spectrum serves alphas that are at most this far apart, to about ten digits.
 constexpr double widest_band = 1e12;
 
-// A leverage this close to one is taken for exactly one at alpha = 0.
-constexpr double full_leverage = 0x1p-36;
+// Closer to a leverage of one than this, the formula has cancelled, and the row is refitted.
+constexpr double least_slack = 0x1p-26;
 
 /// The inverse of gram + alpha diag(roots)^2 for a band of alphas, as basis diag(gains) basis'.
 ///
@@ -28,8 +31,8 @@ constexpr double full_leverage = 0x1p-36;
 struct Spectrum {
   /// `roots` and `basis` are in the problem's units.
   Spectrum(const Problem& problem, const VectorXd& roots, const VectorXd& alphas,
-           const Execution& execution)
-      : middle(std::sqrt(alphas.minCoeff()) * std::sqrt(alphas.maxCoeff())) {
+           const Execution& execution) {
+    const double middle = std::sqrt(alphas.minCoeff()) * std::sqrt(alphas.maxCoeff());
     const VectorXd penalty_roots = (roots * std::sqrt(middle)).cwiseMin(0x1p200);
     const GramFactor factor(problem.gram(), penalty_roots.cwiseAbs2(), problem.noise(),
                             problem.well_conditioned(), execution);
@@ -41,7 +44,8 @@ struct Spectrum {
       solve_upper(upper.topLeftCorner(cols.end(), cols.end()),
                   inverse.block(0, cols.first, cols.end(), cols.count));
     });
-    shares = VectorXd::Zero(rank);
+    // The penalty's share of the curvature along each column of the basis.
+    VectorXd shares = VectorXd::Zero(rank);
     if (alphas.size() > 1) {
       MatrixXd weighted = inverse;
       for (Index i = 0; i < rank; ++i) weighted.row(i) *= penalty_roots[factor.kept()[i]];
@@ -59,10 +63,13 @@ struct Spectrum {
     }
   }
 
-  double middle;
+  /// The solution at each alpha, given the right side's products with the basis.
+  [[nodiscard]] MatrixXd solve(const VectorView& loads) const {
+    return product(basis, MatrixXd(loads.asDiagonal() * gains));
+  }
+
   MatrixXd basis;
-  VectorXd shares;  ///< The penalty's share of the curvature along each column of the basis.
-  MatrixXd gains;   ///< A column per alpha.
+  MatrixXd gains;  ///< A column per alpha.
 };
 
 VectorXd checked_factors(const LeaveOneOutOptions& options, Index features) {
@@ -149,17 +156,74 @@ void multiply_block(const MatrixXd& block, Index depth, const Panel& factors, In
   if (cols > 0) add_tiles({block.data(), lanes, block.rows()}, factors, {0, depth}, cols, out);
 }
 
-/// The error of a row that alone determines some direction, as a singleton category does. Its
-/// residual and one minus its leverage both vanish with alpha, so both are found as their change
-/// from alpha = 0.
-double lone_row_error(const Spectrum& spectrum, Index alpha, const VectorXd& row,
-                      const VectorView& loads) {
-  const auto rest = 1 - spectrum.shares.array();
-  const VectorXd change =
-      (rest > full_leverage)
-          .select(row.array() * spectrum.shares.array() * spectrum.gains.col(alpha).array() / rest,
-                  0);
-  return change.dot(loads) / change.dot(row);
+/// The square roots of the penalties at alpha = 1, in the problem's units.
+VectorXd roots_for(const Problem& problem, const VectorXd& factors, const VectorXd& scales) {
+  VectorXd roots(factors.size());
+  const Moments& moments = problem.moments();
+  for (Index j = 0; j < roots.size(); ++j) {
+    roots[j] = std::sqrt(factors[j] / moments.weight().hi) * (scales[j] / moments.unit(j));
+  }
+  return roots;
+}
+
+/// The covariance of each target (columns) with each vector of the basis (rows).
+MatrixXd loads_of(const Problem& problem, const Spectrum& spectrum) {
+  MatrixXd cross(problem.features(), problem.targets());
+  for (Index k = 0; k < cross.cols(); ++k) {
+    std::copy_n(problem.cross(k).hi, cross.rows(), cross.col(k).data());
+  }
+  return transposed_product(spectrum.basis, cross);
+}
+
+/// The positions of the alphas at which a row all but alone determines some direction, as an
+/// outlier or a category of one does.
+using LoneRows = std::map<Index, std::vector<Index>>;
+
+/// Calls report(row, position of the alpha, target, error) from a fit to all other rows.
+void refit_without(const LoneRows& lone, const Matrix& x, const Matrix& y, const Weights& weights,
+                   bool fit_intercept, const VectorXd& alphas, const VectorXd& factors,
+                   const VectorXd& scales, const Execution& execution,
+                   const std::function<void(Index, Index, Index, double)>& report) {
+  MatrixXd lone_x(lone.size(), x.cols());
+  MatrixXd lone_y(lone.size(), y.cols());
+  VectorXd lone_weights(lone.size());
+  VectorXd other_weights(x.rows());
+  for (Index i = 0; i < x.rows(); ++i) other_weights[i] = weights[i];
+  Index i = 0;
+  for (const auto& [row, positions] : lone) {
+    x.read(row, 0, lone_x.middleRows(i, 1));
+    y.read(row, 0, lone_y.middleRows(i, 1));
+    lone_weights[i++] = std::exchange(other_weights[row], 0);
+  }
+  const auto moments_of = [&](const Matrix& features, const Matrix& targets, const VectorXd& w) {
+    return Moments::from_rows(features, targets, {w.size(), w.data(), execution}, execution);
+  };
+  const Moments others = moments_of(x, y, other_weights);
+  i = 0;
+  for (const auto& [row, positions] : lone) {
+    VectorXd kept = lone_weights;
+    kept[i] = 0;
+    const Problem problem(others + moments_of(DenseMatrix(lone_x), DenseMatrix(lone_y), kept),
+                          fit_intercept);
+    const VectorXd chosen = alphas(positions);
+    for (const std::vector<Index>& band : bands_of(chosen, x.cols(), 0)) {
+      execution.checkpoint();
+      const Spectrum spectrum(problem, roots_for(problem, factors, scales), chosen(band),
+                              execution);
+      const MatrixXd loads = loads_of(problem, spectrum);
+      for (Index k = 0; k < y.cols(); ++k) {
+        const MatrixXd scaled = spectrum.solve(loads.col(k));
+        for (Index a = 0; a < scaled.cols(); ++a) {
+          PairVector coef(x.cols());
+          coef.words.col(0) = scaled.col(a);
+          const double fitted = problem.intercept(coef.view(), k) +
+                                lone_x.row(i).dot(problem.from_scaled(coef.view(), k));
+          report(row, positions[band[a]], k, lone_y(i, k) - fitted);
+        }
+      }
+    }
+    ++i;
+  }
 }
 
 }  // namespace
@@ -177,19 +241,17 @@ LeaveOneOut leave_one_out(const Problem& problem, const Matrix& x, const Matrix&
   const VectorXd centres =
       moments.summary({0, p + targets}).origins(Scaling::zscore, problem.fit_intercept());
   Tally tally(options, weights, units.tail(targets));
-  const VectorXd roots = (checked_factors(options, p) / moments.weight().hi)
-                             .cwiseSqrt()
-                             .cwiseProduct(problem.summary()
-                                               .scales(options.scaling, problem.fit_intercept())
-                                               .cwiseQuotient(units.head(p)));
+  const VectorXd factors = checked_factors(options, p);
+  const VectorXd scales = problem.summary().scales(options.scaling, problem.fit_intercept());
+  const VectorXd roots = roots_for(problem, factors, scales);
+  LoneRows lone;
+  std::mutex lone_mutex;
 
   for (const std::vector<Index>& band : bands_of(options.alphas, p, x.rows())) {
     const Index count = std::ssize(band);
     const Spectrum spectrum(problem, roots, options.alphas(band), execution);
     const Index rank = spectrum.basis.cols();
-    MatrixXd cross(p, targets);
-    for (Index k = 0; k < targets; ++k) std::copy_n(problem.cross(k).hi, p, cross.col(k).data());
-    const MatrixXd loads = transposed_product(spectrum.basis, cross);
+    const MatrixXd loads = loads_of(problem, spectrum);
     const Panel basis = pack_whole(spectrum.basis);
     const Panel gains = pack_whole(spectrum.gains);
     require_memory(8 * size_product(targets, rank + lanes, count + lanes), "leave-one-out");
@@ -230,15 +292,17 @@ LeaveOneOut leave_one_out(const Problem& problem, const Matrix& x, const Matrix&
         multiply_block(squared, rank, gains, count, slack);
         const VectorXd rest = 1 - root.array().square() * (problem.fit_intercept() ? 1 : 0);
         for (Index a = 0; a < count; ++a) slack.col(a) = rest - slack.col(a);
-        const bool any_lone = slack.leftCols(count).minCoeff() < full_leverage;
+        const bool any_lone = slack.leftCols(count).minCoeff() < least_slack;
+        for (Index place = 0; any_lone && place < height * count; ++place) {
+          if (slack(place) >= least_slack) continue;
+          slack(place) = std::numeric_limits<double>::infinity();
+          const std::scoped_lock lock(lone_mutex);
+          lone[top + place % height].push_back(band[place / height]);
+        }
         for (Index k = 0; k < targets; ++k) {
           multiply_block(projected, rank, fits[k], count, fitted);
           for (Index a = 0; a < count; ++a) {
             fitted.col(a) = (block.col(p + k) - fitted.col(a)).cwiseQuotient(slack.col(a));
-            for (Index i = 0; any_lone && i < rows; ++i) {
-              if (slack(i, a) >= full_leverage) continue;
-              fitted(i, a) = lone_row_error(spectrum, a, projected.row(i).head(rank), loads.col(k));
-            }
             tally.add(top, fitted.col(a).head(rows), band[a], k, sums[slot]);
           }
         }
@@ -246,6 +310,16 @@ LeaveOneOut leave_one_out(const Problem& problem, const Matrix& x, const Matrix&
     };
     execution.reduce(tasks, workers, compute, [&](int slot) { tally.fold(sums[slot]); });
   }
+  if (lone.empty()) return tally.finish();
+
+  MatrixXd sums = tally.blank();
+  refit_without(lone, x, y, weights, problem.fit_intercept(), options.alphas, factors, scales,
+                execution, [&](Index row, Index alpha, Index target, double error) {
+                  const double root = std::sqrt(weights[row] / moments.weight().hi);
+                  tally.add(row, VectorXd::Constant(1, error / units[p + target] * root), alpha,
+                            target, sums);
+                });
+  tally.fold(sums);
   return tally.finish();
 }
 
@@ -275,15 +349,16 @@ LeaveOneOut leave_one_out(const Design& design, const LeaveOneOutOptions& option
   const VectorXd& root = design.root_weights();
   for (const std::vector<Index>& band : bands_of(options.alphas, n, 0)) {
     design.execution().checkpoint();
-    const Spectrum spectrum(dual, roots, options.alphas(band), design.execution());
-    MatrixXd basis = inverse_units.asDiagonal() * spectrum.basis;
+    Spectrum spectrum(dual, roots, options.alphas(band), design.execution());
+    MatrixXd& basis = spectrum.basis;
+    basis = inverse_units.asDiagonal() * basis;
     for (Index k = 0; design.fit_intercept() && k < basis.cols(); ++k) {
       basis.col(k) -= root * root.dot(basis.col(k));
     }
     const MatrixXd loads = transposed_product(basis, targets);
     const MatrixXd diagonals = product(MatrixXd(basis.cwiseAbs2()), spectrum.gains);
     for (Index k = 0; k < targets.cols(); ++k) {
-      const MatrixXd solved = product(basis, MatrixXd(loads.col(k).asDiagonal() * spectrum.gains));
+      const MatrixXd solved = spectrum.solve(loads.col(k));
       for (Index a = 0; a < solved.cols(); ++a) {
         const VectorXd errors =
             (root.array() > 0).select(solved.col(a).cwiseQuotient(diagonals.col(a)), 0.0);
