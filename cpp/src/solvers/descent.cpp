@@ -19,19 +19,19 @@ struct Run {
 
 /// Nesterov's method, restarted whenever the momentum points uphill. Without momentum it is plain
 /// gradient descent. The gradient is linear, so one product per iteration serves both.
-Run iterate(const Hessian& hessian, const Coordinates& coordinates, const Targets& targets, Index k,
+Run iterate(const Hessian& hessian, const DescentSpace& space, const Targets& targets, Index k,
             double rate, const DescentOptions& options, LinearFunction& function,
             const Execution& execution) {
-  const Index size = coordinates.features() + 1;
+  const Index size = space.features() + 1;
   const double unit = unit_above(targets.norm[k]);
   const double norm = targets.norm[k] / unit;
   const double centre = targets.centre[k] / unit;
   VectorXd cross(size);
   cross << targets.cross.col(k) / unit, 0;
   const VectorXd inverse_norms =
-      (coordinates.squares.array() > 0).select(coordinates.squares.cwiseSqrt().cwiseInverse(), 0.0);
+      (space.squares.array() > 0).select(space.squares.cwiseSqrt().cwiseInverse(), 0.0);
 
-  VectorXd theta = coordinates.to_parameters(function, k, targets.centre[k], unit);
+  VectorXd theta = space.to_parameters(function, k, targets.centre[k], unit);
   const double gradient_limit = options.tol * (norm > 0 ? norm : theta.norm());
   VectorXd gradient(size);
   hessian(theta, gradient);
@@ -71,16 +71,16 @@ Run iterate(const Hessian& hessian, const Coordinates& coordinates, const Target
       run.converged = gradient.cwiseProduct(inverse_norms).cwiseAbs().maxCoeff() <= gradient_limit;
     }
   }
-  coordinates.store(theta, targets.centre[k], unit, k, function);
+  space.store(theta, targets.centre[k], unit, k, function);
   return run;
 }
 
-DescentFit descend(const Hessian& hessian, const Coordinates& coordinates, const Targets& targets,
+DescentFit descend(const Hessian& hessian, const DescentSpace& space, const Targets& targets,
                    const DescentOptions& options, const LinearFunction& start,
                    const Execution& execution) {
   const Index count = targets.centre.size();
-  const Index size = coordinates.features() + 1;
-  validate_start(start, coordinates.features(), count);
+  const Index size = space.features() + 1;
+  validate_start(start, space.features(), count);
   const double curvature =
       largest_curvature(hessian, size, options.learning_rate ? 1e-7 : 1e-3, execution);
   DescentFit fit{
@@ -94,8 +94,8 @@ DescentFit descend(const Hessian& hessian, const Coordinates& coordinates, const
   execution.reduce(
       count, workers,
       [&](Index k, int /*worker*/, int slot) {
-        runs[slot] = iterate(hessian, coordinates, targets, k, fit.learning_rate, options,
-                             fit.function, execution);
+        runs[slot] = iterate(hessian, space, targets, k, fit.learning_rate, options, fit.function,
+                             execution);
       },
       [&](int slot) {
         // A target that has stopped keeps its last loss.
@@ -116,21 +116,20 @@ DescentFit descend(const Hessian& hessian, const Coordinates& coordinates, const
 DescentFit descend(const Problem& problem, const DescentOptions& options,
                    const LinearFunction& start, const Execution& execution) {
   const bool centred = problem.fit_intercept();
-  const Coordinates coordinates(problem.summary(), options.scaling, centred);
+  const DescentSpace space(problem.summary(), options.scaling, centred);
   const ColumnSummary y = problem.moments().summary({problem.features(), problem.targets()});
   const Targets targets{y.origins(Scaling::zscore, centred), y.norms(centred),
-                        problem.dense_cross(coordinates.scales)};
-  return descend(hessian_of(problem, coordinates), coordinates, targets, options, start, execution);
+                        problem.dense_cross(space.scales)};
+  return descend(hessian_of(problem, space), space, targets, options, start, execution);
 }
 
 DescentFit descend(const Design& design, const DescentOptions& options,
                    const LinearFunction& start) {
-  const Coordinates coordinates(design.summary(), options.scaling, design.fit_intercept());
+  const DescentSpace space(design.summary(), options.scaling, design.fit_intercept());
   const Targets targets{
       design.target_centre(), design.targets().colwise().stableNorm(),
-      coordinates.scales.cwiseInverse().asDiagonal() * design.transposed_times(design.targets())};
-  return descend(hessian_of(design, coordinates), coordinates, targets, options, start,
-                 design.execution());
+      space.scales.cwiseInverse().asDiagonal() * design.transposed_times(design.targets())};
+  return descend(hessian_of(design, space), space, targets, options, start, design.execution());
 }
 
 }  // namespace lineal

@@ -25,7 +25,7 @@ double largest_eigenvalue(const std::vector<double>& diagonal, const std::vector
 
 }  // namespace
 
-Coordinates::Coordinates(const ColumnSummary& features, Scaling scaling, bool fit_intercept)
+DescentSpace::DescentSpace(const ColumnSummary& features, Scaling scaling, bool fit_intercept)
     : origins(features.origins(scaling, fit_intercept)),
       scales(features.scales(scaling, fit_intercept)),
       means(VectorXd::Zero(scales.size() + 1)),
@@ -36,8 +36,8 @@ Coordinates::Coordinates(const ColumnSummary& features, Scaling scaling, bool fi
   require(squares.allFinite(), "X is too large to square in float64; use scaling='zscore'");
 }
 
-VectorXd Coordinates::to_parameters(const LinearFunction& function, Index target, double centre,
-                                    double unit) const {
+VectorXd DescentSpace::to_parameters(const LinearFunction& function, Index target, double centre,
+                                     double unit) const {
   const auto coef = function.coef.col(target);
   VectorXd parameters(features() + 1);
   parameters << coef.cwiseProduct(scales),
@@ -45,19 +45,18 @@ VectorXd Coordinates::to_parameters(const LinearFunction& function, Index target
   return parameters / unit;
 }
 
-void Coordinates::store(const VectorXd& parameters, double centre, double unit, Index target,
-                        LinearFunction& function) const {
+void DescentSpace::store(const VectorXd& parameters, double centre, double unit, Index target,
+                         LinearFunction& function) const {
   function.coef.col(target) = (parameters.head(features()) * unit).cwiseQuotient(scales);
   function.intercept[target] =
       centre + parameters[features()] * unit - origins.dot(function.coef.col(target));
 }
 
-Hessian hessian_of(const Problem& problem, const Coordinates& coordinates) {
-  const Index size = coordinates.features() + 1;
+Hessian hessian_of(const Problem& problem, const DescentSpace& space) {
+  const Index size = space.features() + 1;
   MatrixXd matrix = MatrixXd::Zero(round_up(size, lanes), size);
-  matrix.topLeftCorner(size - 1, size - 1) = problem.dense_gram(coordinates.scales);
-  for (Index j = 0; j < size; ++j)
-    matrix.col(j).head(size) += coordinates.means * coordinates.means[j];
+  matrix.topLeftCorner(size - 1, size - 1) = problem.dense_gram(space.scales);
+  for (Index j = 0; j < size; ++j) matrix.col(j).head(size) += space.means * space.means[j];
   return [matrix = std::move(matrix), size](const VectorXd& parameters, VectorXd& out) {
     if (size > 128) {
       out.noalias() = matrix.topRows(size).transpose() * parameters;
@@ -79,12 +78,12 @@ Hessian hessian_of(const Problem& problem, const Coordinates& coordinates) {
   };
 }
 
-Hessian hessian_of(const Design& design, const Coordinates& coordinates) {
+Hessian hessian_of(const Design& design, const DescentSpace& space) {
   return [&](const VectorXd& parameters, VectorXd& out) {
-    const Index p = coordinates.features();
-    const VectorXd coef = parameters.head(p).cwiseQuotient(coordinates.scales);
-    out = coordinates.means * coordinates.means.dot(parameters);
-    out.head(p) += design.transposed_times(design.times(coef)).cwiseQuotient(coordinates.scales);
+    const Index p = space.features();
+    const VectorXd coef = parameters.head(p).cwiseQuotient(space.scales);
+    out = space.means * space.means.dot(parameters);
+    out.head(p) += design.transposed_times(design.times(coef)).cwiseQuotient(space.scales);
   };
 }
 

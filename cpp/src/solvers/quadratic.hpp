@@ -10,9 +10,9 @@ namespace lineal {
 
 /// The features z = (x - origin) / scale, followed by a constant 1 (or 0 without an intercept).
 /// The target is measured from its centre, in a unit near its deviation.
-class Coordinates {
+class DescentSpace {
  public:
-  Coordinates(const ColumnSummary& features, Scaling scaling, bool fit_intercept);
+  DescentSpace(const ColumnSummary& features, Scaling scaling, bool fit_intercept);
 
   [[nodiscard]] Index features() const { return scales.size(); }
 
@@ -32,8 +32,8 @@ class Coordinates {
 using Hessian = std::function<void(const VectorXd& parameters, VectorXd& out)>;
 
 /// These borrow their arguments.
-[[nodiscard]] Hessian hessian_of(const Problem& problem, const Coordinates& coordinates);
-[[nodiscard]] Hessian hessian_of(const Design& design, const Coordinates& coordinates);
+[[nodiscard]] Hessian hessian_of(const Problem& problem, const DescentSpace& space);
+[[nodiscard]] Hessian hessian_of(const Design& design, const DescentSpace& space);
 
 /// The largest eigenvalue, by the Lanczos method, to within about `tolerance` of itself.
 [[nodiscard]] double largest_curvature(const Hessian& hessian, Index size, double tolerance,

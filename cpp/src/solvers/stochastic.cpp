@@ -16,26 +16,24 @@ namespace {
 /// centred as they are read, and their offset is zero.
 class Learner {
  public:
-  Learner(const Design& design, const Coordinates& coordinates, const StochasticOptions& options,
+  Learner(const Design& design, const DescentSpace& space, const StochasticOptions& options,
           const LinearFunction& start)
       : design_(design),
-        coordinates_(coordinates),
+        space_(space),
         options_(options),
         features_(design.features()),
         batch_size_(std::min(options.batch_size, design.weights().positive())),
         unit_(unit_above(design.targets().stableNorm())),
         constant_(design.fit_intercept() ? 1 : 0),
-        inverse_scales_(coordinates.scales.cwiseInverse()),
-        offsets_(coordinates.origins.cwiseProduct(inverse_scales_) *
-                 (design.x().is_sparse() ? 1 : 0)),
+        inverse_scales_(space.scales.cwiseInverse()),
+        offsets_(space.origins.cwiseProduct(inverse_scales_) * (design.x().is_sparse() ? 1 : 0)),
         offset_square_(offsets_.squaredNorm()),
         buffer_(features_),
         generator_(options.shuffle_seed.value_or(0)) {
     require(design.targets().cols() == 1, "stochastic descent takes one target");
     require(options.batch_size > 0, "batch_size must be positive");
     validate_start(start, features_, 1);
-    const VectorXd parameters =
-        coordinates.to_parameters(start, 0, design.target_centre()[0], unit_);
+    const VectorXd parameters = space.to_parameters(start, 0, design.target_centre()[0], unit_);
     base_ = parameters.head(features_);
     intercept_ = parameters[features_];
     const Weights& weights = design.weights();
@@ -52,14 +50,14 @@ class Learner {
 
   /// The mean squared norm of a row, which with the batch size sets the noise in a step.
   [[nodiscard]] double noise_per_rate() const {
-    return coordinates_.squares.sum() / size_product(batch_size_);
+    return space_.squares.sum() / size_product(batch_size_);
   }
 
   /// The curvature that a batch meets, on average: steps below 2 / this are stable.
   [[nodiscard]] double curvature() const {
     if (batch_size_ == 1) return noise_per_rate();
-    const double largest = largest_curvature(hessian_of(design_, coordinates_), features_ + 1, 0.05,
-                                             design_.execution());
+    const double largest =
+        largest_curvature(hessian_of(design_, space_), features_ + 1, 0.05, design_.execution());
     return noise_per_rate() + largest * (1 - 1 / size_product(batch_size_));
   }
 
@@ -110,7 +108,7 @@ class Learner {
   /// The loss of the current parameters, in the units of epoch().
   [[nodiscard]] double loss() const {
     const MatrixXd fitted = design_.times(base_.cwiseProduct(inverse_scales_));
-    const double bias = coordinates_.means.head(features_).dot(base_) + intercept_;
+    const double bias = space_.means.head(features_).dot(base_) + intercept_;
     return ((design_.targets() / unit_ - fitted).squaredNorm() + bias * bias) / 2;
   }
 
@@ -130,7 +128,7 @@ class Learner {
   void report(double loss, DescentFit& fit) const {
     VectorXd parameters(features_ + 1);
     parameters << base_, intercept_;
-    coordinates_.store(parameters, design_.target_centre()[0], unit_, 0, fit.function);
+    space_.store(parameters, design_.target_centre()[0], unit_, 0, fit.function);
     fit.loss_curve.push_back(loss * unit_ * unit_);
   }
 
@@ -146,7 +144,7 @@ class Learner {
   };
 
   [[nodiscard]] Vec centred(Entries row, Index j, Index count) const {
-    return (load_first(row.values + j, count) - load_first(&coordinates_.origins[j], count)) *
+    return (load_first(row.values + j, count) - load_first(&space_.origins[j], count)) *
            load_first(&inverse_scales_[j], count);
   }
 
@@ -194,7 +192,7 @@ class Learner {
   }
 
   const Design& design_;
-  const Coordinates& coordinates_;
+  const DescentSpace& space_;
   const StochasticOptions& options_;
   Index features_;
   Index batch_size_;
@@ -247,8 +245,8 @@ void add_batch(const Design& batch, StreamHistory& history) {
 
 DescentFit descend_stochastic(const Design& design, const StochasticOptions& options,
                               const LinearFunction& start, StreamHistory& history) {
-  const Coordinates coordinates(design.summary(), options.scaling, design.fit_intercept());
-  Learner learner(design, coordinates, options, centre_start(design, options, start));
+  const DescentSpace space(design.summary(), options.scaling, design.fit_intercept());
+  Learner learner(design, space, options, centre_start(design, options, start));
   DescentFit fit{
       start, {}, options.learning_rate ? *options.learning_rate : learner.automatic_rate(), false};
   if (options.learning_rate) require_stable(fit.learning_rate, 2 / learner.curvature());
@@ -284,8 +282,8 @@ DescentFit descend_stochastic(const Design& design, const StochasticOptions& opt
 DescentFit descend_stream(const Design& batch, const StochasticOptions& options,
                           const LinearFunction& start, StreamHistory& history) {
   add_batch(batch, history);
-  const Coordinates coordinates(history.summary, options.scaling, batch.fit_intercept());
-  Learner learner(batch, coordinates, options, centre_start(batch, options, start));
+  const DescentSpace space(history.summary, options.scaling, batch.fit_intercept());
+  Learner learner(batch, space, options, centre_start(batch, options, start));
   // The rate falls as one over the square root of the rows seen, once they outnumber the features.
   const double slowdown =
       std::sqrt(1 + history.rows / size_product(20, batch.features() + 1, options.batch_size));
