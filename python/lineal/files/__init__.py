@@ -1,0 +1,1 @@
+"""Reading CSV, TSV, Parquet and Spaeth files, a batch of rows at a time."""
