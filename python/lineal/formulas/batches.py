@@ -1,0 +1,175 @@
+"""Batches of ``X``, ``y`` and weights, from the rows of a formula."""
+
+from collections.abc import Iterable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from typing import Any, Literal, NamedTuple
+
+import numpy as np
+import pandas as pd
+
+from lineal import _core
+from lineal._types import Floats, Numbers
+from lineal.files.frames import categorize
+from lineal.files.source import Source
+from lineal.formulas.design import Design
+from lineal.formulas.expressions import Factor, Node, as_floats
+from lineal.formulas.levels import Levels, level_text
+from lineal.formulas.parsing import Formula
+from lineal.formulas.rows import Missing, RowReader, Rows, evaluating
+from lineal.formulas.transforms import State
+from lineal.inputs import ColumnBlocks
+
+Unseen = Literal["raise", "baseline"]
+
+# Dummies and interactions are made for this many bytes at a time, or this few rows.
+_BATCH_BYTES = 2**25
+_FEWEST_ROWS = 4096
+
+
+class Roles(NamedTuple):
+    """The columns that a fit uses beside those of its formula."""
+
+    weights: str | None
+    absorb: str | None
+    by: tuple[str, ...]
+    missing: Missing
+
+    @property
+    def groupings(self) -> tuple[str, ...]:
+        return self.by if self.absorb is None else (self.absorb,)
+
+
+@dataclass(slots=True)
+class Batch:
+    """``y`` and ``weights`` are None for predictions."""
+
+    x: ColumnBlocks
+    y: Any
+    weights: Floats | None
+    rows: Rows
+
+    def grouping(self, name: str) -> Any:
+        return self.rows.values["grouping", name]
+
+    def subset(self, chosen: Numbers | slice) -> "Batch":
+        rows = self.rows.subset(chosen)
+
+        def of(blocks: ColumnBlocks) -> ColumnBlocks:
+            groups = [[block[chosen]] for (block,) in blocks.groups]
+            return replace(blocks, groups=groups, shape=(len(rows), blocks.shape[1]))
+
+        weights = None if self.weights is None else self.weights[chosen]
+        return Batch(of(self.x), of(self.y), weights, rows)
+
+
+def read_rows(
+    source: Source,
+    formula: Formula,
+    states: dict[str, State],
+    roles: Roles,
+    *,
+    to_predict: bool = False,
+    carried: Sequence[str] = (),
+) -> RowReader:
+    names = formula.predictors if to_predict else formula.factors
+    factors: dict[Any, Factor] = {name: formula.factors[name] for name in names}
+    factors |= {("grouping", name): Factor(Node(name), True) for name in roles.groupings}
+    if roles.weights is not None and not to_predict:
+        factors["weights",] = Factor(Node(roles.weights))
+    return RowReader(source, factors, states, "drop" if to_predict else roles.missing, carried)
+
+
+def encode(
+    rows: Rows, design: Design, source: Source, unseen: Unseen | None = None
+) -> Iterator[Batch]:
+    """Batches to fit, or to predict if ``unseen`` says what to do about new levels."""
+    values = rows.values | {
+        name: _codes(rows, name, design, source, unseen) for name in design.levels
+    }
+    rows = Rows(values, rows.start, rows.size, rows.kept)
+    most = max(_BATCH_BYTES // max(design.bytes_per_row(), 1), _FEWEST_ROWS)
+    _core.require_memory(min(most, len(rows)) * design.bytes_per_row(), "the formula's columns")
+    for start in range(0, len(rows), most):
+        part = rows if len(rows) <= most else rows.subset(slice(start, start + most))
+        y = design.targets(part.values, len(part)) if unseen is None else None
+        yield Batch(design.features(part.values, len(part)), y, _weights(part, source), part)
+
+
+def refuse_level(
+    rows: Rows, key: Any, name: str, codes: Numbers, source: Source, unseen: Unseen | None
+) -> ValueError:
+    position = int(codes.argmin())
+    advice = "; to predict it anyway, pass unseen='baseline'" if unseen else ""
+    return ValueError(
+        f"{source.locate(rows.source_row(position))}: {level_text(rows.values[key][position])!r} "
+        f"is not one of the fit's levels of {name}{advice}"
+    )
+
+
+def _codes(rows: Rows, name: str, design: Design, source: Source, unseen: Unseen | None) -> Numbers:
+    codes = design.codes(name, categorize(rows.values[name]))
+    if codes.min() < 0:
+        if unseen != "baseline":
+            raise refuse_level(rows, name, name, codes, source, unseen)
+        codes[codes < 0] = design.baseline(name)
+    return codes
+
+
+def _weights(rows: Rows, source: Source) -> Floats | None:
+    if ("weights",) not in rows.values:
+        return None
+    with evaluating("the weights"):
+        weights: Floats = as_floats(rows.values["weights",])
+    if weights.min() < 0:
+        position = int((weights < 0).argmax())
+        place = source.locate(rows.source_row(position))
+        raise ValueError(f"{place}: the weight {weights[position]:g} is negative")
+    return weights
+
+
+def join_blocks(parts: Sequence[ColumnBlocks]) -> ColumnBlocks:
+    """One below another, without a copy."""
+    first = parts[0]
+    groups = [[part.groups[j][0] for part in parts] for j in range(len(first.groups))]
+    shape = (sum(part.shape[0] for part in parts), first.shape[1])
+    return ColumnBlocks(groups, shape, first.names, first.ndim)
+
+
+def _plain(column: Any) -> Any:
+    return pd.Series(column.categories.infer_objects().take(column.codes))
+
+
+def cluster_labels(rows: Rows, name: str, source: Source, numbering: Levels) -> Numbers:
+    """A number for each row's cluster, which ``numbering`` keeps the same over the batches."""
+    column = rows.values["carried", name]
+    if column.codes.min() < 0:
+        place = source.locate(rows.source_row(column.codes.argmin()))
+        raise ValueError(f"{place}, column {name!r}: a row of the fit has no cluster")
+    numbering.extend(column)
+    return numbering.codes(column)
+
+
+def label_table(batches: Sequence[Batch], names: Sequence[str]) -> Any:
+    """The groups of these batches' rows, as one series, or a frame of several."""
+    table = pd.DataFrame(
+        {n: pd.concat([_plain(b.grouping(n)) for b in batches], ignore_index=True) for n in names}
+    )
+    return table if len(names) > 1 else table[names[0]]
+
+
+def gather(batches: Iterable[Batch]) -> tuple[ColumnBlocks, ColumnBlocks, Any, list[Batch]]:
+    """``X``, ``y`` and the weights of all the batches, and those batches."""
+    held, size = [], 0.0
+    for batch in batches:
+        size += sum(chunks[0].nbytes for chunks in batch.x.groups)
+        _core.require_memory(size, "the rows, which this fit needs all at once,")
+        held.append(batch)
+    weights = [batch.weights for batch in held if batch.weights is not None]
+    x, y = join_blocks([batch.x for batch in held]), join_blocks([batch.y for batch in held])
+    return x, y, np.concatenate(weights) if weights else None, held
+
+
+def as_frame(blocks: ColumnBlocks) -> Any:
+    """A dense pandas copy: a series if it is one target."""
+    frame = pd.DataFrame(_core.to_dense(blocks), columns=blocks.names, copy=False)
+    return frame if blocks.ndim == 2 else frame.iloc[:, 0]

@@ -1,0 +1,161 @@
+"""`fit_formula`."""
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+import numpy as np
+from sklearn.base import clone
+
+from lineal._parameters import check_choice, thread_count
+from lineal._types import Input
+from lineal.formulas.absorb import LevelMeans, find_level_means
+from lineal.formulas.batches import Batch, Roles, as_frame, encode, gather, label_table, read_rows
+from lineal.formulas.learning import Passes
+from lineal.formulas.parsing import parse_formula
+from lineal.formulas.results import FormulaFit, GroupedFormulaFit
+from lineal.formulas.rows import Missing
+from lineal.formulas.sources import name_column, open_source
+from lineal.groups.fitting import fit_groups
+from lineal.models.base import LinearModel, MomentModel
+from lineal.models.cross_validation import CrossValidatedModel
+from lineal.models.descent import DescentModel
+from lineal.models.linear_regression import LinearRegression
+from lineal.moments import Moments
+
+
+def fit_formula(
+    formula: str,
+    data: Input,
+    estimator: Any = None,
+    weights: Input = None,
+    absorb: str | None = None,
+    by: str | Sequence[str] | None = None,
+    missing: Missing = "raise",
+    **file_options: Any,
+) -> FormulaFit | GroupedFormulaFit:
+    """Fit a formula such as ``"log(y) ~ a + C(b)"`` to a table, or to a file of any size.
+
+    Args:
+        formula: The target, ``~``, and the terms.
+        data: A pandas, Polars or Arrow table, a dictionary of columns, or the path of a file.
+        estimator: Any regressor, of which a copy is fitted. By default
+            ``LinearRegression(collinear="drop")``. A penalised one gets a dummy for every level.
+        weights: The name of a column of weights, or one for each row.
+        absorb: A column whose levels each get an intercept, without any dummies being made.
+        by: A column, or several, whose groups are fitted separately.
+        missing: Whether a row with a missing or infinite value is an error, or is left out.
+        file_options: ``delimiter``, ``decimal``, ``thousands``, ``encoding`` and ``skip``, as for
+            `read_table`.
+
+    Returns:
+        A `FormulaFit`, or with ``by`` a `GroupedFormulaFit`.
+    """
+    check_choice("missing", missing, ("raise", "drop"))
+    if absorb is not None and by is not None:
+        raise ValueError("absorb and by cannot be combined; write the effect as a term with C()")
+    source = open_source(data, file_options)
+    if weights is not None:
+        source, weights = name_column(source, weights, "weights")
+    groups = () if by is None else tuple(by) if isinstance(by, list | tuple) else (by,)
+    roles = Roles(weights, absorb, groups, missing)
+    set_aside = [*roles.groupings, *([] if weights is None else [weights])]
+    if not all(isinstance(name, str) for name in set_aside):
+        raise TypeError("absorb takes the name of one column, and by takes one or several names")
+    source.require(set_aside)
+    parsed = parse_formula(formula, source, set_aside)
+
+    model = LinearRegression(collinear="drop") if estimator is None else clone(estimator)
+    has_intercept = _settle_intercept(model, parsed.has_intercept and absorb is None)
+    reader = read_rows(source, parsed, {}, roles)
+    passes = Passes(reader, parsed, not _is_unpenalized(model), has_intercept or absorb is not None)
+
+    def batches() -> Iterator[Batch]:
+        for rows in passes:
+            yield from encode(rows, passes.design, source)
+
+    def centred(means: LevelMeans) -> Iterator[Batch]:
+        threads = thread_count(getattr(model, "n_jobs", None))
+        return (part for batch in batches() for part, _ in means.centre(batch, threads))
+
+    if roles.by:
+        x, y, row_weights, held = passes.run(lambda: gather(batches()))
+        fits = fit_groups(model, x, y, label_table(held, roles.by), row_weights)
+        return GroupedFormulaFit(passes.design, roles, *passes.counts(), fits)
+
+    means = None
+    if absorb is None:
+        passes.run(lambda: _fit(model, batches))
+    else:
+        means = found = passes.run(lambda: find_level_means(batches(), absorb))
+        _fit(model, lambda: centred(found))
+    fit = FormulaFit(passes.design, roles, *passes.counts(), model, means)
+    fit._source = source
+    return fit
+
+
+def _is_unpenalized(model: Any) -> bool:
+    return isinstance(model, DescentModel) or type(model).__name__ == "LinearRegression"
+
+
+def _settle_intercept(model: Any, wanted: bool) -> bool:
+    """There is an intercept only if both the formula and the estimator allow it."""
+    switches = {
+        name: value
+        for name, value in model.get_params().items()
+        if name.rpartition("__")[2] == "fit_intercept"
+    }
+    if not wanted:
+        model.set_params(**dict.fromkeys(switches, False))
+    return wanted and all(switches.values())
+
+
+def _fit(model: Any, make_batches: Callable[[], Iterator[Batch]]) -> None:
+    """Through moments where the estimator allows it, so that one batch is held at a time."""
+    batches = make_batches()
+    first = list(itertools.islice(batches, 2))
+    is_stream = len(first) > 1
+    batches = itertools.chain(_drain(first), batches)
+    if is_stream and isinstance(model, MomentModel) and _solves_from_moments(model):
+        parts = ((batch.x, batch.y, batch.weights) for batch in batches)
+        model.fit_moments(Moments.from_batches(parts, n_jobs=model.n_jobs))
+    elif is_stream and isinstance(model, CrossValidatedModel) and _has_plain_folds(model):
+        n_rows = sum(len(batch.rows) for batch in batches)
+        model.fit_fold_moments(_fold_moments(make_batches(), n_rows, model.cv, model.n_jobs))
+    else:
+        x, y, weights, _ = gather(batches)
+        if not isinstance(model, LinearModel):
+            x, y = as_frame(x), as_frame(y)
+        model.fit(x, y, **({} if weights is None else {"sample_weight": weights}))
+
+
+def _drain(batches: list[Batch]) -> Iterator[Batch]:
+    while batches:
+        yield batches.pop(0)
+
+
+def _solves_from_moments(model: MomentModel) -> bool:
+    return getattr(model, "solver", None) not in ("qr", "svd")
+
+
+def _has_plain_folds(model: CrossValidatedModel) -> bool:
+    is_count = isinstance(model.cv, int | np.integer) and int(model.cv) >= 2
+    return is_count and getattr(model, "scoring", None) is None
+
+
+def _fold_moments(
+    batches: Iterator[Batch], n_rows: int, n_folds: int, n_jobs: int | None
+) -> list[Moments]:
+    """Of the runs of neighbouring rows that ``KFold`` makes."""
+    if n_folds > n_rows:
+        raise ValueError(f"{n_rows} rows cannot make {n_folds} folds")
+    edges = [k * (n_rows // n_folds) + min(k, n_rows % n_folds) for k in range(n_folds + 1)]
+    folds: list[Any] = [0] * n_folds
+    start = 0
+    for batch in batches:
+        for k, (first, last) in enumerate(itertools.pairwise(edges)):
+            if first < start + len(batch.rows) and last > start:
+                part = batch.subset(slice(max(first - start, 0), last - start))
+                folds[k] += Moments.from_data(part.x, part.y, part.weights, n_jobs=n_jobs)
+        start += len(batch.rows)
+    return folds

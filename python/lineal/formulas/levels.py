@@ -1,0 +1,104 @@
+"""The levels of a category.
+
+A level is known by its text, so that 2 in one table, 2.0 in another and "2" in a file are one.
+"""
+
+import datetime
+import unicodedata
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import Any
+
+import numpy as np
+import pandas as pd
+
+from lineal._types import Numbers
+from lineal.files.cells import kind_of
+from lineal.files.source import Column
+
+
+def level_text(value: object) -> str:
+    if isinstance(value, float | np.floating) and value.is_integer():
+        return str(int(value))
+    if isinstance(value, datetime.datetime):
+        return str(value).removesuffix(" 00:00:00")
+    return str(value)
+
+
+def level_texts(values: Iterable[object]) -> list[str]:
+    return [str(value) if type(value) in (str, int) else level_text(value) for value in values]
+
+
+def used_values(column: Column) -> list[Any]:
+    """The categories that occur in a column with none missing."""
+    used = np.zeros(len(column.categories), dtype=bool)
+    used[column.codes] = True
+    return list(column.categories[used].tolist())
+
+
+def describe_text(column: Column) -> str:
+    """Such as ``text such as 'n.d.'``, showing a cell that is no number if there is one."""
+    values = used_values(column)
+    if not isinstance(values[0], str) and not pd.api.types.is_number(values[0]):
+        return f"values of type {type(values[0]).__name__}"
+    texts = level_texts(values)
+    odd = pd.isna(pd.to_numeric(texts, errors="coerce"))
+    return f"text such as {texts[odd.argmax()]!r}"
+
+
+def is_plainly_categorical(column: Column) -> bool:
+    """Whether making dummies is surely meant. It is not for dates, or for numbers with a typo."""
+    if column.ordered:
+        return True
+    values = column.categories[:1000].tolist()
+    if isinstance(values[0], datetime.date | datetime.timedelta):
+        return False
+    return kind_of(text.strip() for text in level_texts(values)) != "number"
+
+
+def find_look_alikes(texts: list[str]) -> tuple[str, str] | None:
+    """Two levels that differ only in letter case, width, spacing or a closing full stop."""
+    seen: dict[str, str] = {}
+    for text in texts:
+        key = " ".join(unicodedata.normalize("NFKC", text).casefold().split()).removesuffix(".")
+        if seen.setdefault(key, text) != text:
+            return seen[key], text
+    return None
+
+
+def sort_levels(texts: list[str], column: Column) -> list[str]:
+    """In the order that the column declares; else by value if all are numbers; else as text."""
+    if column.ordered:
+        rank = {text: k for k, text in enumerate(level_texts(column.categories.tolist()))}
+        return sorted(texts, key=lambda text: rank.get(text, len(rank)))
+    if not any(isinstance(value, str) for value in column.categories.tolist()):
+        with suppress(ValueError):
+            return sorted(texts, key=lambda text: (float(text), text))
+    return sorted(texts)
+
+
+class Levels:
+    """Numbers the levels of a column."""
+
+    def __init__(self, texts: Iterable[str] = ()) -> None:
+        self._code_of = {text: code for code, text in enumerate(texts)}
+
+    def __len__(self) -> int:
+        return len(self._code_of)
+
+    @property
+    def texts(self) -> list[str]:
+        return list(self._code_of)
+
+    def extend(self, column: Column) -> bool:
+        """Add the levels that occur in a column, and say whether any is new."""
+        code_of, before = self._code_of, len(self)
+        for text in level_texts(used_values(column)):
+            code_of.setdefault(text, len(code_of))
+        return len(self) > before
+
+    def codes(self, column: Column) -> Numbers:
+        """The code of each row, or -1 where its level is unknown."""
+        codes = [self._code_of.get(text, -1) for text in level_texts(column.categories.tolist())]
+        by_category: Numbers = np.array(codes, dtype=np.min_scalar_type(-len(self) - 1))
+        return by_category.take(np.asarray(column.codes))

@@ -1,0 +1,58 @@
+"""What a formula's ``data`` may be, and columns that are given beside it."""
+
+import os
+from collections.abc import Collection, Iterator, Sequence
+from typing import Any
+
+import pandas as pd
+
+from lineal._types import Input
+from lineal.files.frames import Frame, read_series
+from lineal.files.reading import open_file
+from lineal.files.source import Columns, Source, count_rows
+from lineal.inputs.dataset import require_same_index
+from lineal.inputs.tables import as_table
+
+
+def open_source(data: Input, file_options: dict[str, Any]) -> Source:
+    if isinstance(data, str | os.PathLike):
+        return open_file(data, **file_options)
+    if file_options:
+        raise TypeError(f"{next(iter(file_options))} is no option for a table in memory")
+    return Frame(data)
+
+
+def name_column(source: Source, column: Input, role: str) -> tuple[Source, str]:
+    """A source that has the column, which is given by its name or its values, and its name."""
+    if isinstance(column, str):
+        return source, column
+    name = f"<{role}>"
+    return _WithColumn(source, name, column), name
+
+
+class _WithColumn(Source):
+    def __init__(self, source: Source, name: str, values: Input) -> None:
+        self._source, self._added = source, name
+        self.name, self.names, self.table = source.name, [*source.names, name], source.table
+        self.is_text = source.is_text
+        require_same_index(**{"data": source.table, name.strip("<>"): values})
+        series = as_table(values)
+        if series is not None and len(series.shape) != 1:
+            raise ValueError(f"{name.strip('<>')} must be one column")
+        self._values = pd.Series(values if series is None else series.to_numpy(), copy=True)
+
+    def batches(self, names: Sequence[str], labels: Collection[str] = ()) -> Iterator[Columns]:
+        start, size = 0, len(self._values)
+        mismatch = (
+            f"{self._added.strip('<>')} has {size} values, not one for each row of {self.name}"
+        )
+        for columns in self._source.batches([n for n in names if n != self._added], labels):
+            part = self._values.iloc[start : (start := start + count_rows(columns))]
+            if start > size:
+                raise ValueError(mismatch)
+            yield columns | {self._added: read_series(part, self._added in labels)}
+        if start < size:
+            raise ValueError(mismatch)
+
+    def locate(self, row: int) -> str:
+        return self._source.locate(row)
