@@ -13,6 +13,10 @@ if TYPE_CHECKING:
     from lineal.basis.regression import BasisRegression as BasisRegression
     from lineal.decomposition import bias_variance as bias_variance
     from lineal.exceptions import CollinearityWarning as CollinearityWarning
+    from lineal.files.reading import read_table as read_table
+    from lineal.formulas.fitting import fit_formula as fit_formula
+    from lineal.formulas.results import FormulaFit as FormulaFit
+    from lineal.formulas.results import GroupedFormulaFit as GroupedFormulaFit
     from lineal.groups.fitting import fit_groups as fit_groups
     from lineal.groups.fitting import fit_rolling as fit_rolling
     from lineal.inference.anova import anova as anova
@@ -33,6 +37,8 @@ if TYPE_CHECKING:
     from lineal.models.stochastic import StochasticGradientDescent as StochasticGradientDescent
     from lineal.moments import Moments as Moments
     from lineal.penalized import Path as Path
+    from lineal.storage import load as load
+    from lineal.storage import save as save
 
     __version__: str
 
@@ -44,7 +50,9 @@ _MODULE_OF = {
     "CollinearityWarning": "exceptions",
     "ElasticNet": "models.lasso",
     "ElasticNetCV": "models.lasso_cv",
+    "FormulaFit": "formulas.results",
     "GradientDescent": "models.descent",
+    "GroupedFormulaFit": "formulas.results",
     "Lasso": "models.lasso",
     "LassoCV": "models.lasso_cv",
     "LinearRegression": "models.linear_regression",
@@ -58,10 +66,14 @@ _MODULE_OF = {
     "anova": "inference.anova",
     "bias_variance": "decomposition",
     "diagnose": "inference.diagnostics",
+    "fit_formula": "formulas.fitting",
     "fit_groups": "groups.fitting",
     "fit_path": "models.penalized",
     "fit_rolling": "groups.fitting",
+    "load": "storage",
     "lstsq": "least_squares",
+    "read_table": "files.reading",
+    "save": "storage",
     "show_config": "_config",
 }
 _SUBPACKAGES = ("basis", "density", "plot")
