@@ -18,6 +18,7 @@ from sklearn.model_selection import check_cv
 from lineal import _core
 from lineal._parameters import check_count
 from lineal._types import Input, Numbers
+from lineal.inputs import ColumnBlocks, Expansion
 from lineal.moments import Moments
 from lineal.problem import Problem
 
@@ -55,6 +56,8 @@ def split_rows(problem: Problem, cv: Any, X: Input, y: Input, groups: Input) -> 
             raise ValueError(f"cv={cv} would ignore groups; pass a splitter such as GroupKFold")
         partitions = iter([_consecutive(check_count("cv", cv, least=2), n)])
     else:
+        if isinstance(X, ColumnBlocks | Expansion):
+            X = np.empty((n, 0))  # A splitter cannot read these, and only counts the rows.
         splits = check_cv(cv).split(X, y, **({} if groups is None else {"groups": groups}))
         most = min(_MOST_PARTS, max(32, _MOST_BYTES // (8 * problem.schema.n_features**2)))
         partitions = _partitions(((_counts(a, n), _counts(b, n)) for a, b in splits), n, most)
