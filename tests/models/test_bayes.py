@@ -306,6 +306,9 @@ def test_what_cannot_be_done_says_why():
         BayesianRegression().fit(X, y, 1 / 40)
     with pytest.raises(ValueError, match="collinear"):
         BayesianRegression(1e-60, 1).fit(np.c_[X, X], y)
+    for unit in (1e200, 1e-200):
+        with pytest.raises(ValueError, match="out of float64's range"):
+            BayesianRegression(1.0).fit(X, y * unit)
     with pytest.raises(MemoryError, match="posterior covariance"):
         BayesianRegression().fit(sparse.eye_array(40, 10**6), y)
     with pytest.raises(ValueError, match="compact"):

@@ -4,6 +4,7 @@
 #include <numbers>
 
 #include "kernels/pair_ops.hpp"
+#include "runtime/message.hpp"
 
 namespace lineal {
 namespace {
@@ -174,8 +175,10 @@ double best_size(const Diagonalised& problem, const Noise& noise) {
     top = std::log(eigenvalues.maxCoeff() * 1e12);
     bottom = std::log(eigenvalues.minCoeff() * 1e-36 / noise.weight);
   }
-  bottom = std::max({bottom, std::log(problem.least_size), -600.0});
-  top = std::max(std::min(top, 600.0), bottom);
+  bottom = std::max({bottom, std::log(problem.least_size), -700.0});
+  top = std::max(top, bottom);
+  require(top > -650 && top < 700,
+          "the prior's precision is out of float64's range at the scale of X and y");
 
   double best = top;
   double best_value = -infinity;

@@ -121,7 +121,8 @@ def _cluster(inputs: Inputs, count: int, rule: str) -> Floats:
         # The mixture takes no weights, so heavy rows are repeated, up to a few times the rows.
         unit = max(weights.min(), weights.mean() / 4)
         repeated = standard.repeat(np.ceil(weights / unit).astype(int), axis=0)
-        centers = MixtureDensity(count).fit(repeated).means_
+        centers, varies = standard[:count].copy(), np.ptp(standard, axis=0) > 0
+        centers[:, varies] = MixtureDensity(count).fit(repeated[:, varies]).means_
     return np.unique(centers * inputs.scale + inputs.mean, axis=0)
 
 

@@ -19,6 +19,9 @@ from lineal.inputs.matrix import Family
 _HIGHEST_POWER = 100
 _HIGHEST_SPLINE_DEGREE = 15
 
+# Raw powers are kept while rounding leaves at least five digits of what the highest one adds.
+_LEAST_SHARE = 1e-11
+
 _EXTRAPOLATED_TERMS = {"constant": 1, "linear": 2, "continue": _HIGHEST_SPLINE_DEGREE + 1}
 
 
@@ -36,9 +39,13 @@ class Polynomial(Basis):
         degree: The highest total degree, up to 100.
         interaction_only: Whether to leave out squares and higher powers of any one input.
         include_bias: Whether the first function is the constant 1.
-        standardize: Whether the powers are those of the inputs' z-scores. The curves are the same,
-            but they stay exact for inputs far from zero, such as years and timestamps.
+        standardize: Whether the powers are those of the inputs' z-scores, named ``z(x)``. They make
+            the same curves. ``"auto"`` does this only for an input so far from zero, such as a
+            timestamp, that rounding its raw powers would lose those curves.
         n_jobs: Threads; by default ``OMP_NUM_THREADS``, else all that the process may use.
+
+    Attributes:
+        standardized_: For each input, whether it is standardised.
     """
 
     _family = Family.MONOMIAL
@@ -49,7 +56,7 @@ class Polynomial(Basis):
         *,
         interaction_only: bool = False,
         include_bias: bool = False,
-        standardize: bool = False,
+        standardize: bool | Literal["auto"] = "auto",
         n_jobs: int | None = None,
     ) -> None:
         self.degree = degree
@@ -60,7 +67,7 @@ class Polynomial(Basis):
 
     @property
     def is_fixed(self) -> bool:
-        return not self.standardize
+        return not self.standardize or (self.standardize == "auto" and self.degree < 2)
 
     def _place(self, inputs: Inputs) -> dict[str, Any]:
         d, highest = inputs.count, _check_degree(self.degree, _HIGHEST_POWER)
@@ -71,13 +78,19 @@ class Polynomial(Basis):
         check_size(sum(math.comb(d if distinct else d + k - 1, k) for k in degrees))
         choose = combinations if distinct else combinations_with_replacement
         factors = [c + (-1,) * (highest - k) for k in degrees for c in choose(range(d), k)]
-        table = np.tile([0.0, 1.0], d)
-        if check_flag("standardize", self.standardize):
-            table = np.column_stack([inputs.mean, 1 / inputs.scale]).ravel()
-        return {"parameters_": factors, "table_": table}
+        if self.standardize == "auto":
+            low, high = inputs.bounds(None)
+            narrowness = (high - low) / np.maximum(np.abs(high + low), high - low)
+            # About this share of the highest power is left once the lower ones are taken out.
+            left = (narrowness / 4) ** highest
+            chosen = (narrowness < 0.25) & (left < _LEAST_SHARE) & (highest > 1)
+        else:
+            chosen = np.full(d, check_flag("standardize", self.standardize))
+        table = np.where(chosen, [inputs.mean, 1 / inputs.scale], [[0], [1]]).T.ravel()
+        return {"parameters_": factors, "table_": table, "standardized_": chosen}
 
     def _names(self, inputs: Sequence[str]) -> list[str]:
-        shown = [f"z({name})" for name in inputs] if self.standardize else inputs
+        shown = [f"z({x})" if z else x for x, z in zip(inputs, self.standardized_, strict=True)]
         return [
             " ".join(
                 shown[j] if power == 1 else f"{shown[j]}^{power}"

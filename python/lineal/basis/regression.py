@@ -62,8 +62,8 @@ class BasisRegression(RegressorMixin, Estimator):  # type: ignore[misc]
         """The constant term."""
         return self.estimator_.intercept_
 
-    def fit(self, X: Input, y: Input, sample_weight: Input = None) -> Self:
-        """Fit the basis and then the model. A weight counts as that many repeats of its row."""
+    def fit(self, X: Input, y: Input, sample_weight: Input = None, *, groups: Input = None) -> Self:
+        """Fit the basis and then the model. ``groups`` go to the splitter of a CV estimator."""
         estimator = LinearRegression() if self.estimator is None else self.estimator
         if not isinstance(estimator, LinearModel):
             raise TypeError(f"estimator must be one of lineal's linear models, not {estimator!r}")
@@ -76,10 +76,11 @@ class BasisRegression(RegressorMixin, Estimator):  # type: ignore[misc]
 
         # Another library's transformer needs blocks, and so a model that can work from moments.
         streams = isinstance(estimator, MomentModel) and not isinstance(basis, Basis)
-        if streams and getattr(estimator, "solver", None) not in ("qr", "svd"):
+        if streams and groups is None and getattr(estimator, "solver", None) not in ("qr", "svd"):
             _fit_in_blocks(basis, estimator, X, y, sample_weight)
         else:
-            estimator.fit(_expand(basis, X), y, sample_weight)
+            options = {} if groups is None else {"groups": groups}
+            estimator.fit(_expand(basis, X), y, sample_weight, **options)
 
         names = getattr(basis, "feature_names_in_", None)
         width = getattr(basis, "n_features_in_", None) or np.shape(X)[1]
@@ -104,9 +105,12 @@ class BasisRegression(RegressorMixin, Estimator):  # type: ignore[misc]
         """Predict each row. Options such as ``return_std`` go to the estimator."""
         return self._ask("predict", X, **options)
 
-    def predict_interval(self, X: Input, level: float = 0.95, kind: str = "prediction") -> Any:
+    def predict_interval(
+        self, X: Input, level: float = 0.95, kind: str = "prediction", **options: Any
+    ) -> Any:
         """The estimator's lower and upper bounds for each row."""
-        return self._ask("predict_interval", X, level=level, kind=kind)
+        require_same_index(X=X, sample_weight=options.get("sample_weight"))
+        return self._ask("predict_interval", X, level=level, kind=kind, **options)
 
     def score(self, X: Input, y: Input, sample_weight: Input = None) -> float:
         """R² on these rows, averaged over the targets."""
@@ -136,7 +140,7 @@ class BasisRegression(RegressorMixin, Estimator):  # type: ignore[misc]
     def _ask(self, method: str, X: Input, **options: Any) -> Any:
         self._fitted_schema()
         ask = getattr(self.estimator_, method)
-        if isinstance(self.basis_, Basis):
+        if isinstance(self.basis_, Basis) or "sample_weight" in options:
             return ask(self.expand(X), **options)
         X = _sliceable(X)
         parts = [

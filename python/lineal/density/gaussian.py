@@ -93,8 +93,9 @@ class GaussianDensity(Density):
         offset = spread.mean - mean
         covariance = Moments.from_data(rows, np.zeros(len(rows))).x_cov + np.outer(offset, offset)
         sizes = np.sqrt(covariance.diagonal())
-        if not sizes.all():
+        if not (sizes.all() and np.isfinite(sizes).all()):
             spread.deviation("the variance")
+            raise ValueError("the variance of X is out of float64's range; rescale it")
         if linalg.eigvalsh(covariance / sizes / sizes[:, None])[0] < 1e-13:
             raise ValueError(
                 f"the covariance is singular: over these {len(rows)} rows, some column of X can "

@@ -63,6 +63,7 @@ class KernelDensity(Density):
         height = max(1, _BLOCK_PAIRS // n)
         for top in range(0, len(rows), height):
             squares = distance.cdist(rows[top : top + height], samples, "sqeuclidean")
+            squares = np.minimum(squares, 1e300)
             # Measuring from the nearest row keeps the far tails from underflowing.
             nearest = squares.min(axis=1)
             kernels = np.exp(0.5 * np.maximum(nearest[:, None] - squares, -200))

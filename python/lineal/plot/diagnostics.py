@@ -6,8 +6,7 @@ import numpy as np
 from scipy import stats
 
 from lineal._types import Floats, Input
-from lineal.basis.regression import BasisRegression
-from lineal.inference.diagnostics import diagnose
+from lineal.inference.diagnostics import Diagnostics, diagnose
 from lineal.inference.estimate import is_least_squares
 from lineal.inference.report import FitReport
 from lineal.inputs.dataset import require_same_index
@@ -26,31 +25,27 @@ def residuals(
     """Four views of the residuals, as a 2 × 2 array of axes.
 
     They are shown against the fitted values, against normal quantiles, as a density, and for least
-    squares against leverage, with the most influential rows numbered. For any other model the last
-    panel shows their size against the fitted values.
+    squares against leverage, with the most influential rows numbered. For any other model, and for
+    rows that were not those fitted, the last panel shows their size against the fitted values.
 
     Args:
         model: Any fitted regressor.
-        X: The rows that it was fitted with, like ``y`` and ``sample_weight``. Residuals are
-            multiplied by the root of their weight, and rows of zero weight are left out.
+        X: The rows, like ``y`` and ``sample_weight``. Residuals are multiplied by the root of their
+            weight, and rows of zero weight are left out.
         target: Which target to show.
         ax: Four axes.
     """
-    rows = read_rows(None, np.zeros((len(y), 1)), y, sample_weight, target)
-    require_same_index(X=X, y=y)
+    require_same_index(X=X, y=y, sample_weight=sample_weight)
+    predicted = np.asarray(model.predict(X))
+    rows = read_rows(None, predicted.reshape(len(predicted), -1), y, sample_weight, target)
     weights = np.ones(len(rows.y)) if rows.data.weights is None else rows.data.weights
     counted = np.flatnonzero(weights)
-    fitted = of_target(model.predict(X), target)
-    if len(fitted) != len(rows.y):
-        raise ValueError(f"X has {len(fitted)} rows but y has {len(rows.y)}")
+    fitted = of_target(predicted, target)
     errors = ((rows.y - fitted) * np.sqrt(weights / weights[counted].mean()))[counted]
     fitted = fitted[counted]
     size = np.abs(errors).max() or 1.0
     scores = errors / size / (np.sqrt(np.mean((errors / size) ** 2)) or 1.0)
-    inner, found = linear_part(model), None
-    if isinstance(inner, LinearModel) and is_least_squares(inner):
-        design = model.expand(X) if isinstance(model, BasisRegression) else X
-        found = diagnose(inner, design, y, sample_weight)
+    found = _influence(model, X, y, sample_weight)
 
     grid = canvas.axes_grid(ax, (2, 2), (4, 3.1))
     trend, quantiles, density, last = grid.flat
@@ -87,6 +82,17 @@ def residuals(
     last.margins(0.08)
     canvas.label(last, "leverage", "standardised residual", "Influence")
     return grid
+
+
+def _influence(model: Any, X: Input, y: Input, sample_weight: Input) -> Diagnostics | None:
+    """None unless the model is least squares, and these are the rows that it was fitted to."""
+    inner = linear_part(model)
+    if not (isinstance(inner, LinearModel) and is_least_squares(inner)):
+        return None
+    try:
+        return diagnose(inner, X if inner is model else model.expand(X), y, sample_weight)
+    except ValueError:
+        return None
 
 
 def _scatter_with_trend(ax: Axes, x: Floats, y: Floats) -> None:

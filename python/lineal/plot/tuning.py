@@ -45,6 +45,8 @@ def path(path: Path, *, target: int = 0, ax: Axes = None) -> Axes:
         target: Which target to show.
         ax: Where to draw.
     """
+    if not isinstance(path, Path):
+        raise TypeError(f"plot.path takes what fit_path returns, not {type(path).__name__}")
     count = path.coef.shape[-1]
     coef = path.coef.reshape(len(path.alphas), -1, count)
     coef = coef[:, check_target(target, coef.shape[1])]
