@@ -152,7 +152,7 @@ def test_the_choice_ignores_the_magnitude_of_y(model, size):
 @pytest.mark.parametrize("least", [0, 0.5])
 def test_leave_one_out_equals_refitting(shape, fit_intercept, least):
     X, y = regression(*shape, targets=2, noise=3)
-    X[:, 1] *= 100
+    X[:, 1] *= 1e4
     weights = np.arange(len(X)) % 9 / 2
     factors = least + np.arange(shape[1]) % 20
     alphas = [1e-2, 1e13, 3.0]

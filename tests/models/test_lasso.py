@@ -175,6 +175,15 @@ def test_large_supports_and_sparse_data_converge():
     assert violation(model, X, y) < 1e-4
 
 
+def test_a_dense_fit_to_very_wide_data_reads_it_in_place():
+    X, y = regression(60, 40_000)
+    X[:, :50] += 1e8
+    y /= y.std()
+    model = lineal.ElasticNet(0.3, l1_ratio=1e-5)
+    assert violation(model.fit(X, y), X, y) < 1e-4
+    assert np.count_nonzero(model.coef_) > 35_000
+
+
 def test_one_sparse_fit_to_many_columns_skips_the_moments():
     X, _ = regression(700, 640)
     y = X[:, :5].sum(axis=1) + X[:, 5:].sum(axis=1) / 30

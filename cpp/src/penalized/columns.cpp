@@ -66,7 +66,7 @@ class PlainColumns : public Columns {
  public:
   using Columns::Columns;
 
-  void subtract(Features features, const double* values, MatrixXd& states) const final {
+  void subtract(Features features, const double* values, MatrixXd& states) const override {
     const Index count = std::ssize(features);
     const Index width = states.cols();
     const Index piece = std::max<Index>(256, round_up(states.rows() / 4, 8));
@@ -140,13 +140,18 @@ class GramColumns final : public PlainColumns {
 };
 
 /// Centring once leaves the rounding of the mean, which matters in a column with a large offset.
+void recentre(const Design& design, Eigen::Map<VectorXd> values) {
+  if (design.fit_intercept()) values -= design.root_weights() * design.root_weights().dot(values);
+}
+
 void standardise(const Design& design, Index j, double length, Eigen::Map<VectorXd> column) {
   design.read(0, j, column);
   column /= length;
-  if (design.fit_intercept()) column -= design.root_weights() * design.root_weights().dot(column);
+  recentre(design, column);
 }
 
-/// Dense rows, with a copy of the columns that are held.
+/// Dense rows. The columns that are held are copied, unless that would come near a copy of them all:
+/// then each is read when it is needed, or all of them in one pass.
 class DenseColumns final : public PlainColumns {
  public:
   DenseColumns(const Design& design, const VectorXd& lengths)
@@ -156,14 +161,18 @@ class DenseColumns final : public PlainColumns {
 
   [[nodiscard]] std::unique_ptr<Columns> share() const override {
     auto other = std::make_unique<DenseColumns>(*this);
-    std::ranges::fill(other->columns_, nullptr);
-    other->held_.clear();
-    other->spare_.clear();
-    other->blocks_.clear();
+    other->release();
     return other;
   }
 
   void hold(Features features) override {
+    const Index rows = design_->rows();
+    // A lasso never has more in play than about twice the rows.
+    in_place_ = std::ssize(features) > std::max({design_->features() / 4, 3 * rows, (Index{1} << 21) / rows});
+    if (in_place_) {
+      release();
+      return;
+    }
     std::erase_if(held_, [&](const Copy& copy) {
       if (std::ranges::binary_search(features, copy.feature)) return false;
       spare_.push_back(copy.values);
@@ -172,7 +181,6 @@ class DenseColumns final : public PlainColumns {
     });
     const Index kept = std::ssize(held_);
     const Index missing = std::ssize(features) - kept;
-    const Index rows = design_->rows();
     if (const Index lacking = missing - std::ssize(spare_); lacking > 0) {
       const Index stride = round_up(rows, 8);
       require_memory(8 * size_product(features.size(), stride), "the columns in play");
@@ -192,9 +200,34 @@ class DenseColumns final : public PlainColumns {
     });
   }
 
+  void subtract(Features features, const double* values, MatrixXd& states) const override {
+    const Index width = states.cols();
+    if (!in_place_) {
+      PlainColumns::subtract(features, values, states);
+    } else if (are_few(features)) {
+      for (const Index j : features) {
+        for (Index k = 0; k < width; ++k) states.col(k) -= *values++ * read(j);
+      }
+    } else {
+      MatrixXd coef = MatrixXd::Zero(design_->features(), width);
+      for (const Index j : features) {
+        for (Index k = 0; k < width; ++k) coef(j, k) = *values++ / (*lengths_)[j];
+      }
+      states -= design_->times(coef);
+      for (Index k = 0; k < width; ++k) recentre(*design_, {&states(0, k), states.rows()});
+    }
+  }
+
   void correlate(Features features, const MatrixXd& states, double* pulls) const override {
     const Index count = std::ssize(features);
     const Index width = states.cols();
+    if (in_place_) {
+      const MatrixXd all = are_few(features) ? MatrixXd() : correlate_all(states);
+      for (const Index j : features) {
+        for (Index k = 0; k < width; ++k) *pulls++ = all.size() > 0 ? all(j, k) : read(j).dot(states.col(k));
+      }
+      return;
+    }
     split(execution(), count, 64, size_product(count, states.size()), [&](Range range) {
       for (Index i = range.first; i < range.end(); i += together) {
         for (Index k = 0; k < width; ++k) {
@@ -209,6 +242,7 @@ class DenseColumns final : public PlainColumns {
   }
 
   [[nodiscard]] MatrixXd gram(Features rows, Features cols) const override {
+    if (in_place_) return Columns::gram(rows, cols);
     MatrixXd result(rows.size(), cols.size());
     const Index length = design_->rows();
     split(execution(), result.rows(), 32, size_product(result.size(), length) / 3,
@@ -234,8 +268,9 @@ class DenseColumns final : public PlainColumns {
   }
 
   [[nodiscard]] Costs costs(Features features) const override {
-    const double pass = size_product(features.size(), design_->rows());
-    return {pass, pass * size_product(features.size()) / 8, false};
+    const auto count = size_product(features.size());
+    const double pass = in_place_ ? design_->x().stored() : count * size_product(design_->rows());
+    return {pass, pass * count / (in_place_ ? 1 : 8), false};
   }
 
  private:
@@ -244,8 +279,30 @@ class DenseColumns final : public PlainColumns {
     double* values;
   };
 
+  void release() {
+    std::ranges::fill(columns_, nullptr);
+    held_.clear();
+    spare_.clear();
+    blocks_.clear();
+  }
+
+  [[nodiscard]] bool are_few(Features features) const {
+    return 32 * std::ssize(features) < design_->features();
+  }
+
+  [[nodiscard]] const VectorXd& read(Index j) const {
+    if (std::exchange(last_read_, j) != j) {
+      buffer_.resize(design_->rows());
+      standardise(*design_, j, (*lengths_)[j], {buffer_.data(), buffer_.size()});
+    }
+    return buffer_;
+  }
+
   const Design* design_;
   const VectorXd* lengths_;
+  bool in_place_ = false;
+  mutable Index last_read_ = -1;
+  mutable VectorXd buffer_;
   std::vector<Copy> held_;
   std::vector<double*> spare_;
   std::vector<std::shared_ptr<double[]>> blocks_;
@@ -293,19 +350,6 @@ class SparseColumns final : public Columns {
         }
       }
     });
-  }
-
-  [[nodiscard]] MatrixXd gram(Features rows, Features cols) const override {
-    MatrixXd result(rows.size(), cols.size());
-    MatrixXd state(rows_ + 1, 1);
-    const double minus_one = -1;
-    for (Index j = 0; j < result.cols(); ++j) {
-      execution().checkpoint();
-      state.setZero();
-      subtract(cols.subspan(j, 1), &minus_one, state);
-      correlate(rows, state, &result(0, j));
-    }
-    return result;
   }
 
   [[nodiscard]] MatrixXd correlate_all(const MatrixXd& states) const override {
@@ -403,6 +447,19 @@ class SparseColumns final : public Columns {
 };
 
 }  // namespace
+
+MatrixXd Columns::gram(Features rows, Features cols) const {
+  MatrixXd result(rows.size(), cols.size());
+  MatrixXd state(origin().rows(), 1);
+  const double minus_one = -1;
+  for (Index j = 0; j < result.cols(); ++j) {
+    execution().checkpoint();
+    state.setZero();
+    subtract(cols.subspan(j, 1), &minus_one, state);
+    correlate(rows, state, &result(0, j));
+  }
+  return result;
+}
 
 std::unique_ptr<Columns> columns_of(const Problem& problem, const VectorXd& lengths,
                                     const Execution& execution) {

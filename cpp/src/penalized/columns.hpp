@@ -45,7 +45,7 @@ class Columns {
   virtual void hold(Features /*features*/) {}
   virtual void subtract(Features features, const double* values, MatrixXd& states) const = 0;
   virtual void correlate(Features features, const MatrixXd& states, double* pulls) const = 0;
-  [[nodiscard]] virtual MatrixXd gram(Features rows, Features cols) const = 0;
+  [[nodiscard]] virtual MatrixXd gram(Features rows, Features cols) const;
 
   /// The pulls of every feature (rows) for each state (columns), from one pass over the data.
   [[nodiscard]] virtual MatrixXd correlate_all(const MatrixXd& states) const = 0;

@@ -24,8 +24,9 @@ void Newton::choose_method() {
   const auto size = size_product(free_.size());
   const double making = costs.gram + size * size * size / 60;
   const bool fits = columns_->tracks_pulls() || std::ssize(free_) <= largest_factor;
-  const bool cheap =
-      size <= small_factor || size * size <= (costs.scattered ? 0.25 : 8) * costs.pass;
+  // Only for a quadratic is a factor the whole answer, and so worth having from the start.
+  const bool direct = penalty_->is_quadratic() && costs.gram < costs.pass * size;
+  const bool cheap = size <= small_factor || (direct && size * size <= (costs.scattered ? 0.25 : 8) * costs.pass);
   bought_ = bought_ || (!cheap && iterated_ > making);
   factored_ = fits && (cheap || bought_);
   const double iteration = size_product(rows_.rows()) * (2 * costs.pass + size * size);

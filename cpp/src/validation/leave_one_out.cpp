@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "kernels/product.hpp"
+#include "kernels/tile.hpp"
 #include "linalg/decompositions.hpp"
 #include "lineal/dense_matrix.hpp"
 #include "lineal/gram_factor.hpp"
@@ -34,22 +35,19 @@ struct Spectrum {
            const Execution& execution) {
     const double middle = std::sqrt(alphas.minCoeff()) * std::sqrt(alphas.maxCoeff());
     const VectorXd penalty_roots = (roots * std::sqrt(middle)).cwiseMin(0x1p200);
+    // Past a moderate size, double-double would cost far more than its digits are worth to a score.
+    const auto goal = problem.features() <= 600 ? GramFactor::Goal::inverse : GramFactor::Goal::solutions;
     const GramFactor factor(problem.gram(), penalty_roots.cwiseAbs2(), problem.noise(),
-                            problem.well_conditioned(), execution);
+                            problem.well_conditioned(), execution, goal);
     const Index rank = factor.rank();
     require_memory(32 * size_product(rank, problem.features()), "leave-one-out");
-    const MatrixXd upper = factor.upper();
-    MatrixXd inverse = MatrixXd::Identity(rank, rank);
-    execution.for_ranges(rank, 64, size_product(rank, rank, rank), [&](Range cols) {
-      solve_upper(upper.topLeftCorner(cols.end(), cols.end()),
-                  inverse.block(0, cols.first, cols.end(), cols.count));
-    });
+    MatrixXd inverse = factor.inverse_lower(execution).transpose();
     // The penalty's share of the curvature along each column of the basis.
     VectorXd shares = VectorXd::Zero(rank);
     if (alphas.size() > 1) {
       MatrixXd weighted = inverse;
       for (Index i = 0; i < rank; ++i) weighted.row(i) *= penalty_roots[factor.kept()[i]];
-      const Svd svd(weighted);
+      const Svd svd(weighted, false);
       shares = svd.values.cwiseAbs2().cwiseMin(1.0);
       inverse = product(inverse, svd.v);
     }
@@ -149,11 +147,21 @@ class Tally {
   MatrixXd residuals_;
 };
 
-/// out = block x factors, where the block's height is a multiple of `lanes`.
+/// out = block x factors, where the block's height is a whole number of tiles. `upper` promises
+/// that the factors are zero below the diagonal.
 void multiply_block(const MatrixXd& block, Index depth, const Panel& factors, Index cols,
-                    MatrixXd& out) {
+                    MatrixXd& out, bool upper = false) {
+  constexpr Index piece = 256;
   out.setZero(block.rows(), round_up(cols, lanes));
-  if (cols > 0) add_tiles({block.data(), lanes, block.rows()}, factors, {0, depth}, cols, out);
+  for (Index top = 0; top < depth; top += piece) {
+    for (Index k = upper ? top : 0; k < cols; k += lanes) {
+      const Index length = std::min(top + piece, upper ? std::min(depth, k + lanes) : depth) - top;
+      for (Index i = 0; i < block.rows(); i += tile_vectors * lanes) {
+        add_tile(factors.strip(k / lanes) + top * lanes, cols - k, {&block(i, top), lanes, block.rows()},
+                 tile_vectors, length, {&out(i, k), out.rows(), lanes});
+      }
+    }
+  }
 }
 
 /// The square roots of the penalties at alpha = 1, in the problem's units.
@@ -261,7 +269,7 @@ LeaveOneOut leave_one_out(const Problem& problem, const Matrix& x, const Matrix&
     }
 
     // An odd number of vectors keeps the columns of a block out of each other's cache sets.
-    constexpr Index height = lanes == 2 ? 72 : 120;
+    constexpr Index height = 120;
     constexpr Index task_rows = 16 * height;
     const Index tasks = ceil_divide(x.rows(), task_rows);
     const int workers =
@@ -287,7 +295,7 @@ LeaveOneOut leave_one_out(const Problem& problem, const Matrix& x, const Matrix&
         for (Index j = 0; j < block.cols(); ++j) {
           block.col(j) = (block.col(j).array() - centres[j]) * root.array() * (1 / units[j]);
         }
-        multiply_block(block, p, basis, rank, projected);
+        multiply_block(block, p, basis, rank, projected, count == 1 && rank == p);
         squared = projected.cwiseAbs2();
         multiply_block(squared, rank, gains, count, slack);
         const VectorXd rest = 1 - root.array().square() * (problem.fit_intercept() ? 1 : 0);
