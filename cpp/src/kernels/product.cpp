@@ -1,6 +1,7 @@
 #include "kernels/product.hpp"
 
 #include "kernels/pair_ops.hpp"
+#include "kernels/tile.hpp"
 #include "lineal/dense_matrix.hpp"
 
 namespace lineal {
@@ -8,6 +9,19 @@ namespace {
 
 constexpr Index depth = 128;
 constexpr Index tile_width = tile_vectors * lanes;
+
+/// sums += vectors' factors(rows, :), where `vectors` has as many columns as `sums` has rows.
+void add_tiles(Strips vectors, const Panel& factors, Range rows, Index cols, MatrixSlice sums) {
+  for (Index left = 0; left < sums.rows(); left += tile_width) {
+    const Strips some{vectors.data + left / lanes * vectors.strip_step, vectors.strip_step,
+                      vectors.row_step};
+    for (Index k = 0; k < cols; k += lanes) {
+      add_tile(factors.strip(k / lanes) + rows.first * lanes, cols - k, some,
+               (sums.rows() - left) / lanes, rows.count,
+               {&sums(left, k), sums.outerStride(), lanes});
+    }
+  }
+}
 
 double flops_of(const Matrix& x, Index vectors) {
   return x.stored() * size_product(32 + 2 * vectors);
@@ -27,18 +41,6 @@ Panel pack_whole(const MatrixView& values) {
     }
   }
   return whole;
-}
-
-void add_tiles(Strips vectors, const Panel& factors, Range rows, Index cols, MatrixSlice sums) {
-  for (Index left = 0; left < sums.rows(); left += tile_width) {
-    const Strips some{vectors.data + left / lanes * vectors.strip_step, vectors.strip_step,
-                      vectors.row_step};
-    for (Index k = 0; k < cols; k += lanes) {
-      add_tile(factors.strip(k / lanes) + rows.first * lanes, cols - k, some,
-               (sums.rows() - left) / lanes, rows.count,
-               {&sums(left, k), sums.outerStride(), lanes});
-    }
-  }
 }
 
 void multiply_packed(const Matrix& x, const double* shift, const MatrixView& v, MatrixSlice out,

@@ -3,17 +3,12 @@
 // Products of a Matrix with several vectors at once, which read it only once.
 
 #include "kernels/panel.hpp"
-#include "kernels/tile.hpp"
 #include "lineal/matrix.hpp"
 
 namespace lineal {
 
 /// All the rows of a small matrix as one panel.
 [[nodiscard]] Panel pack_whole(const MatrixView& values);
-
-/// sums += vectors' factors(rows, :cols), where `vectors` has as many columns as `sums` has rows.
-/// Both sizes of `sums` are multiples of `lanes`.
-void add_tiles(Strips vectors, const Panel& factors, Range rows, Index cols, MatrixSlice sums);
 
 /// out = (X - 1 shift') v. Calls finish(rows, k) as each piece of column k is done.
 void multiply_packed(const Matrix& x, const double* shift, const MatrixView& v, MatrixSlice out,

@@ -14,7 +14,13 @@ constexpr int max_iterations = 200;
 // While the support still changes, iteration stops once it has cut the violations to this share.
 constexpr double rough_share = 0.1;
 
-double inner(const MatrixXd& a, const MatrixXd& b) { return a.reshaped().dot(b.reshaped()); }
+// Likewise under a curved penalty, where the equations are only a model.
+constexpr double curved_share = 0.01;
+
+Eigen::Map<VectorXd> flat(MatrixXd& values) { return {values.data(), values.size()}; }
+Eigen::Map<const VectorXd> flat(const MatrixXd& values) { return {values.data(), values.size()}; }
+
+double inner(const MatrixXd& a, const MatrixXd& b) { return flat(a).dot(flat(b)); }
 
 }  // namespace
 
@@ -27,7 +33,7 @@ void Newton::choose_method() {
   // Only for a quadratic is a factor the whole answer, and so worth having from the start.
   const bool direct = penalty_->is_quadratic() && costs.gram < costs.pass * size;
   const bool cheap = size <= small_factor || (direct && size * size <= (costs.scattered ? 0.25 : 8) * costs.pass);
-  bought_ = bought_ || (!cheap && iterated_ > making);
+  bought_ = (bought_ && direct) || (!cheap && iterated_ > (direct ? 1 : 16) * making);
   factored_ = fits && (cheap || bought_);
   const double iteration = size_product(rows_.rows()) * (2 * costs.pass + size * size);
   if (!factored_ || (factor_.is_stale(free_, curvature_) && wasted_ + 3 * iteration > making)) {
@@ -47,13 +53,29 @@ MatrixXd Newton::gram_times(Features features, const MatrixXd& values) {
   return result;
 }
 
+/// Adds a multiple of each row of `values`, or for wide rows of its part across the coefficients.
+void Newton::add_across(const MatrixXd& values, const VectorXd& factors, MatrixXd& out) const {
+  if (values.rows() == 1) {
+    flat(out) += factors.cwiseProduct(flat(values));
+    return;
+  }
+  for (Index i = 0; i < values.cols(); ++i) {
+    const double square = penalty_->dot(&rows_(0, i), &rows_(0, i));
+    const double along = square > 0 ? penalty_->dot(&rows_(0, i), &values(0, i)) / square : 0;
+    for (Index k = 0; k < values.rows(); ++k) {
+      out(k, i) += factors[i] * (values(k, i) - along * rows_(k, i));
+    }
+  }
+}
+
 /// Preconditioned conjugate gradients on the Newton equations, whose right side is `rest`.
 Newton::Direction Newton::iterate(MatrixXd rest, double rounding, bool settled) {
   const Index width = rest.rows();
   const Index size = rest.cols();
   VectorXd allowed(size);
   for (Index i = 0; i < size; ++i) allowed[i] = (penalty_->tolerance(free_[i]) + rounding) / 2;
-  const double rough = settled ? 0 : rough_share * rough_share * inner(rest, rest);
+  const double share = !settled ? rough_share : penalty_->is_quadratic() ? 0 : curved_share;
+  const double rough = share * share * inner(rest, rest);
   const double cost = size_product(width) * (2 * columns_->costs(free_).pass +
                                              (factored_ ? size_product(size, size) : 0));
 
@@ -61,6 +83,7 @@ Newton::Direction Newton::iterate(MatrixXd rest, double rounding, bool settled) 
   MatrixXd heading = total.step;
   MatrixXd guess(width, size);
   MatrixXd bent(width, size);
+  const VectorXd softening = (1 + curvature_.array().max(0.0)).inverse() - 1;
   double last_power = 1;
   for (int iteration = 0; iteration < max_iterations; ++iteration) {
     columns_->execution().checkpoint();
@@ -68,23 +91,16 @@ Newton::Direction Newton::iterate(MatrixXd rest, double rounding, bool settled) 
     guess = rest;
     if (factored_) {
       factor_.solve(free_, guess);
-    } else if (width == 1) {
-      guess.reshaped().array() /= 1 + curvature_.array().max(0.0);
+    } else {
+      add_across(rest, softening, guess);
     }
     const double power = inner(guess, rest);
     heading = guess + power / last_power * heading;
     last_power = power;
 
     const MatrixXd image = gram_times(free_, heading);
-    if (width == 1)
-      bent.reshaped() = image.reshaped() + curvature_.cwiseProduct(heading.reshaped());
-    for (Index i = 0; width > 1 && i < size; ++i) {
-      const double square = penalty_->dot(&rows_(0, i), &rows_(0, i));
-      const double along = square > 0 ? penalty_->dot(&rows_(0, i), &heading(0, i)) / square : 0;
-      for (Index k = 0; k < width; ++k) {
-        bent(k, i) = image(k, i) + curvature_[i] * (heading(k, i) - along * rows_(k, i));
-      }
-    }
+    bent = image;
+    add_across(heading, curvature_, bent);
     const double bend = inner(heading, bent);
     // Along a flat or concave heading, only a kink or a bound ends the descent.
     if (!(bend > 0x1p-60 * inner(heading, heading))) {
@@ -133,7 +149,7 @@ std::optional<bool> Newton::advance(const Direction& direction, const MatrixXd& 
     const MatrixXd step = moved - rows_;
     double rise = inner(step, image) / 2;
     if (penalty_->is_quadratic()) {
-      rise += curvature_.dot(step.reshaped().cwiseAbs2()) / 2 - inner(step, downhill);
+      rise += curvature_.dot(flat(step).cwiseAbs2()) / 2 - inner(step, downhill);
     } else {
       rise -= inner(step, pulls_);
       // Near the minimum, the true fall is smaller than the rounding in these values.
@@ -187,8 +203,8 @@ bool Newton::improve(Features features, const MatrixXd& states, double rounding,
     if (direct) {
       direction = {downhill, downhill};
       factor_.solve(free_, direction.step);
-      direction.image.reshaped().array() -=
-          (curvature_.array() + factor_.damping()) * direction.step.reshaped().array();
+      flat(direction.image).array() -=
+          (curvature_.array() + factor_.damping()) * flat(direction.step).array();
     } else {
       direction = iterate(downhill, rounding, settled);
     }

@@ -35,6 +35,7 @@ class Newton {
 
   void choose_method();
   [[nodiscard]] MatrixXd gram_times(Features features, const MatrixXd& values);
+  void add_across(const MatrixXd& values, const VectorXd& factors, MatrixXd& out) const;
   [[nodiscard]] Direction iterate(MatrixXd rest, double rounding, bool settled);
   [[nodiscard]] std::optional<bool> advance(const Direction& direction, const MatrixXd& downhill,
                                             bool& project);

@@ -25,6 +25,7 @@ class Penalty {
 
   [[nodiscard]] Index width() const { return width_; }
   [[nodiscard]] bool makes_zeros() const { return q_ <= 1 && l1_ratio_ > 0; }
+  [[nodiscard]] bool keeps_all() const { return !makes_zeros() && alpha_ > 0; }
   [[nodiscard]] bool is_convex() const { return q_ >= 1; }
 
   /// Whether the penalty is a quadratic in the free rows, so that one Newton step is exact.

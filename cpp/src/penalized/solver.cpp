@@ -108,9 +108,10 @@ void Solver::screen(double share) {
   }
   const Index active = std::ssize(working_);
   if (options_->most_active && active > *options_->most_active) throw TooManyActive();
-  const Index spare = std::ssize(varying_) / (columns_->costs({}).scattered ? 32 : 128);
-  const auto last = candidates.begin() +
-                    std::min(std::ssize(candidates), std::max(least_candidates, spare) + active);
+  const Index share_of_all = std::ssize(varying_) / (columns_->costs({}).scattered ? 32 : 128);
+  const Index wanted = penalty_.keeps_all() ? std::ssize(varying_)
+                                            : std::max(least_candidates, share_of_all) + active;
+  const auto last = candidates.begin() + std::min(std::ssize(candidates), wanted);
   std::nth_element(candidates.begin(), last, candidates.end(),
                    [&](Index a, Index b) { return urgency_[a] > urgency_[b]; });
   std::sort(candidates.begin(), last);
