@@ -13,6 +13,7 @@ from lineal import _core
 from tests.helpers import assert_close, regression
 from tests.reference.penalized import ridge_left_out
 
+ALPHAS = np.geomspace(1e-2, 1e4, 40)
 every_shape = pytest.mark.parametrize("shape", [(80, 12), (30, 70)], ids=["tall", "wide"])
 
 
@@ -118,7 +119,7 @@ def test_tall_data_is_read_once(cv, monkeypatch):
     assert len(readings) == 1
 
 
-@pytest.mark.parametrize("model", [lineal.ElasticNetCV(cv=4), lineal.RidgeCV(20, cv=4)], ids=repr)
+@pytest.mark.parametrize("model", [lineal.ElasticNetCV(cv=4), lineal.RidgeCV(ALPHAS, cv=4)], ids=repr)
 def test_fold_moments_give_the_fit_to_the_rows(model):
     X, y = regression(80, 6, noise=10)
     folds = map(lineal.Moments.from_data, np.split(X, 4), np.split(y, 4))
@@ -129,7 +130,7 @@ def test_fold_moments_give_the_fit_to_the_rows(model):
 
 @pytest.mark.parametrize(
     "model",
-    [lineal.LassoCV(), lineal.RidgeCV(50, cv=5, scoring="neg_mean_squared_error")],
+    [lineal.LassoCV(), lineal.RidgeCV(ALPHAS, cv=5, scoring="neg_mean_squared_error")],
     ids=repr,
 )
 def test_the_one_standard_error_rule(model):
@@ -140,7 +141,7 @@ def test_the_one_standard_error_rule(model):
     assert model.alpha_ == model.alphas_[mean <= limit].max() > model.alphas_[mean.argmin()]
 
 
-@pytest.mark.parametrize("model", [lineal.LassoCV(), lineal.RidgeCV(30)], ids=repr)
+@pytest.mark.parametrize("model", [lineal.LassoCV(), lineal.RidgeCV(ALPHAS)], ids=repr)
 @pytest.mark.parametrize("size", [1e-200, 1e200])
 def test_the_choice_ignores_the_magnitude_of_y(model, size):
     X, y = regression(60, 8, noise=10)
@@ -191,7 +192,7 @@ def test_a_vanishing_alpha_gives_least_squares():
 
 def test_leave_one_out_has_a_one_standard_error_rule():
     X, y = regression(100, 8, noise=10)
-    model = lineal.RidgeCV(50, rule="1se", store_cv_results=True).fit(X, y)
+    model = lineal.RidgeCV(ALPHAS, rule="1se", store_cv_results=True).fit(X, y)
     mean = model.cv_results_.mean(axis=0)
     limit = mean.min() + model.cv_results_[:, mean.argmin()].std(ddof=1) / 10
     assert model.alpha_ == model.alphas_[mean <= limit].max() > model.alphas_[mean.argmin()]

@@ -178,7 +178,7 @@ def fit_path(
 def check_alphas(alphas: object) -> Floats:
     values = np.atleast_1d(np.asarray(alphas))
     if values.ndim != 1 or values.size == 0:
-        raise ValueError(f"alphas must be a count or a list of one number or more, not {alphas!r}")
+        raise ValueError(f"alphas must hold one number or more, not {alphas!r}")
     return check_numbers("alphas", values, len(values), "alpha")
 
 

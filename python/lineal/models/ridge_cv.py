@@ -1,7 +1,6 @@
 """Ridge with the penalty chosen by leave-one-out or any other cross-validation."""
 
 from collections.abc import Callable, Iterator
-from numbers import Integral
 from typing import Any
 
 import numpy as np
@@ -41,7 +40,7 @@ class RidgeCV(CrossValidatedModel):
     """A `Ridge` at the alpha with the best held-out score.
 
     Args:
-        alphas: The alphas to try, or how many; see `fit_path`.
+        alphas: The alphas to try.
         fit_intercept: Whether there is an intercept.
         scoring: A scikit-learn scorer or its name. By default the squared error for leave-one-out,
             and R² for folds unless the target is constant in one.
@@ -67,7 +66,7 @@ class RidgeCV(CrossValidatedModel):
 
     def __init__(
         self,
-        alphas: int | ArrayLike = (0.1, 1.0, 10.0),
+        alphas: ArrayLike = (0.1, 1.0, 10.0),
         *,
         fit_intercept: bool = True,
         scoring: str | Callable[..., float] | None = None,
@@ -101,7 +100,7 @@ class RidgeCV(CrossValidatedModel):
         data, schema = problem.require_rows("leave-one-out"), problem.schema
         model = self._configure(Ridge)
         factors = model._penalty(schema).penalty_factor
-        alphas = self._grid(model, problem)
+        alphas = check_alphas(self.alphas)
         store = check_flag("store_cv_results", self.store_cv_results)
         scored = self.scoring not in (None, _SQUARED_ERROR)
         counted = np.ones(data.n_rows, bool) if data.weights is None else data.weights > 0
@@ -152,7 +151,7 @@ class RidgeCV(CrossValidatedModel):
         if check_flag("store_cv_results", self.store_cv_results):
             raise ValueError("store_cv_results needs cv=None")
         model = self._configure(Ridge)
-        alphas = self._grid(model, whole)
+        alphas = check_alphas(self.alphas)
         errors, deviations, scores = [], [], []
         for fold, (path,) in fold_paths(folds, [model], [alphas]):
             errors.append(root_mean_squares(fold.test, path))
@@ -172,11 +171,6 @@ class RidgeCV(CrossValidatedModel):
             unit = roots.min(axis=0).max() or 1.0
             losses = self._pool((roots / unit) ** 2)
         return self._finish(whole, model, alphas, *mean_and_error(losses), roots, unit)
-
-    def _grid(self, model: Ridge, whole: Problem) -> Floats:
-        if isinstance(self.alphas, Integral):
-            return model._alphas(whole, model._schedule(whole.schema, self.alphas, 1e-4))
-        return check_alphas(self.alphas)
 
     def _pool(self, values: Floats) -> Floats:
         """Averages over the second axis, of targets, unless each has its own alpha."""
