@@ -113,7 +113,11 @@ def polars_ols_groups(data):
 
 def lineal_groups(data, from_frame):
     frame = data.frame
-    rows = (frame[data.names], frame["y"], frame["group"]) if from_frame else (data.X, data.y, data.groups)
+    rows = (
+        (frame[data.names], frame["y"], frame["group"])
+        if from_frame
+        else (data.X, data.y, data.groups)
+    )
     return lineal.fit_groups(lineal.LinearRegression(), *rows)
 
 
@@ -171,12 +175,18 @@ def lineal_rolling(data, window):
 
 def rolling_job(n, p, window, target):
     places = np.linspace(window, n - 1, 10, dtype=int)
-    runners = {"lineal": lineal_rolling, "polars-ols": polars_ols_rolling, "polars-ds": polars_ds_rolling}
+    runners = {
+        "lineal": lineal_rolling,
+        "polars-ols": polars_ols_rolling,
+        "polars-ds": polars_ds_rolling,
+    }
     return Job(
         f"Rolling, {n:,} × {p}, window {window:,}",
         partial(make, n, p, needs="frame"),
         {name: partial(run, window=window) for name, run in runners.items()},
-        lambda data, result: sampled_error(data, result, lambda i: slice(i + 1 - window, i + 1), places),
+        lambda data, result: sampled_error(
+            data, result, lambda i: slice(i + 1 - window, i + 1), places
+        ),
         tolerance=1e-12,
         target=target,
     )

@@ -21,14 +21,18 @@ def test_nested_fits_agree_with_statsmodels(diabetes):
     np.testing.assert_allclose([pair.f_statistic, pair.p_value, *pair.df], [f, p, df], rtol=1e-9)
     table, expected = anova(*fits).to_frame(), sm.stats.anova_lm(*theirs)
     np.testing.assert_allclose(
-        table[["df", "sum_sq", "f_statistic"]][:2], expected[["df_diff", "ss_diff", "F"]][1:], rtol=1e-9
+        table[["df", "sum_sq", "f_statistic"]][:2],
+        expected[["df_diff", "ss_diff", "F"]][1:],
+        rtol=1e-9,
     )
 
 
 def test_many_targets():
     X, y = regression(targets=2)
     result = anova(LinearRegression().fit(X[:, 1:], y), LinearRegression().fit(X, y))
-    assert_close(result.f_statistic, LinearRegression().fit(X, y).summary().t_values[:, 1] ** 2, 1e-11)
+    assert_close(
+        result.f_statistic, LinearRegression().fit(X, y).summary().t_values[:, 1] ** 2, 1e-11
+    )
     assert result.to_frame().loc[("y1", "Residual"), "df"] == 36
 
 

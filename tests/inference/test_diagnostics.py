@@ -29,7 +29,9 @@ def test_leave_one_out_equals_refitting():
     errors = np.array([y[i] - coef @ X[i] - offset for i, (coef, offset) in enumerate(refits)])
     assert_close(found.loo_residuals, errors, 1e-12)
     assert_close(found.loo_rmse, np.sqrt(np.average(errors**2, axis=0, weights=w)), 1e-12)
-    assert_close(found.train_rmse, np.sqrt(np.average(found.residuals**2, axis=0, weights=w)), 1e-12)
+    assert_close(
+        found.train_rmse, np.sqrt(np.average(found.residuals**2, axis=0, weights=w)), 1e-12
+    )
     assert not found.leverage[::3].any()
     assert np.isnan(found.studentized[::3]).all()
     assert found.to_frame().shape == (40, 13)

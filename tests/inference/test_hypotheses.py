@@ -12,7 +12,9 @@ NAMES = ["Intercept", "a", "a b", "C(g)[T.x-1]", "2020"]
 
 
 @pytest.mark.parametrize("cov_type", ["classical", "HC3"])
-@pytest.mark.parametrize("text", ["s1 = s2", "age = 0, 2 * bmi - bp = 3", "Intercept + 50 * age = 1"])
+@pytest.mark.parametrize(
+    "text", ["s1 = s2", "age = 0, 2 * bmi - bp = 3", "Intercept + 50 * age = 1"]
+)
 def test_agrees_with_statsmodels(diabetes, text, cov_type):
     X, y, w = diabetes
     test = LinearRegression().fit(X, y, w).summary(X, y, w, cov_type=cov_type).test(text)

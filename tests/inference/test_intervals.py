@@ -12,9 +12,13 @@ def test_agrees_with_statsmodels(diabetes, kind, fit_intercept):
     X, y, w = diabetes
     model = LinearRegression(fit_intercept=fit_intercept).fit(X[:300], y[:300], w[:300])
     design = sm.add_constant(X) if fit_intercept else X
-    predicted = sm.WLS(y[:300], design[:300], w[:300]).fit().get_prediction(design[300:], weights=w[300:])
+    predicted = (
+        sm.WLS(y[:300], design[:300], w[:300]).fit().get_prediction(design[300:], weights=w[300:])
+    )
     found = model.predict_interval(X.iloc[300:, ::-1], 0.8, kind, w[300:])
-    assert_close(np.transpose(found), predicted.conf_int(obs=kind == "prediction", alpha=0.2), 1e-11)
+    assert_close(
+        np.transpose(found), predicted.conf_int(obs=kind == "prediction", alpha=0.2), 1e-11
+    )
 
 
 def test_many_targets_and_frequencies():
@@ -22,14 +26,18 @@ def test_many_targets_and_frequencies():
     w = 1 + np.arange(400) % 3
     found = np.array(LinearRegression().fit(X, y, w).predict_interval(X, weights="frequency"))
     repeated = sm.OLS(y[:, 1].repeat(w), sm.add_constant(X).repeat(w, axis=0)).fit()
-    assert_close(found[..., 1].T, repeated.get_prediction(sm.add_constant(X)).conf_int(obs=True), 1e-12)
+    assert_close(
+        found[..., 1].T, repeated.get_prediction(sm.add_constant(X)).conf_int(obs=True), 1e-12
+    )
 
 
 def test_a_row_outside_the_fitted_columns_span_gets_no_interval():
     X, y = regression()
     extended = np.column_stack([X, 0.1 * X[:, 0] + 3, np.zeros(40)])
     model = LinearRegression().fit(extended, y)
-    assert_close(model.predict_interval(extended), LinearRegression().fit(X, y).predict_interval(X), 1e-12)
+    assert_close(
+        model.predict_interval(extended), LinearRegression().fit(X, y).predict_interval(X), 1e-12
+    )
     extended[0, 3] += 1e-3
     extended[1, 4] = 1
     assert np.isnan(model.predict_interval(extended[:3])[0]).tolist() == [True, True, False]

@@ -31,18 +31,27 @@ def robust(X, y, w=None, model=None, **options):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-@pytest.mark.parametrize(("weighted", "fit_intercept"), [(False, True), (True, True), (True, False)])
+@pytest.mark.parametrize(
+    ("weighted", "fit_intercept"), [(False, True), (True, True), (True, False)]
+)
 def test_agrees_with_statsmodels(diabetes, kind, weighted, fit_intercept):
     X, y, w = diabetes
     ours, theirs = options_for(kind, len(y))
-    report = robust(X, y, w if weighted else None, LinearRegression(fit_intercept=fit_intercept), **ours)
+    report = robust(
+        X, y, w if weighted else None, LinearRegression(fit_intercept=fit_intercept), **ours
+    )
     model = sm.WLS(y, sm.add_constant(X) if fit_intercept else X, w if weighted else 1)
     expected = model.fit(cov_type=ours["cov_type"], cov_kwds=theirs, use_t=True)
     np.testing.assert_allclose(report.stderr, expected.bse, rtol=1e-9)
     np.testing.assert_allclose(report.p_values, expected.pvalues, rtol=1e-9)
     np.testing.assert_allclose(report.conf_int(), expected.conf_int(), rtol=1e-9)
     assert_close(report.cov, expected.cov_params(), 1e-9)
-    if np.linalg.eigvalsh(expected.cov_params().iloc[int(fit_intercept) :, int(fit_intercept) :])[0] > 0:
+    if (
+        np.linalg.eigvalsh(expected.cov_params().iloc[int(fit_intercept) :, int(fit_intercept) :])[
+            0
+        ]
+        > 0
+    ):
         assert_close(report.f_statistic, expected.fvalue, 1e-9)
     else:
         assert np.isnan(report.f_statistic)
@@ -74,7 +83,9 @@ def test_batches_zero_weights_offsets_and_formats_change_nothing(kind):
     pieces = (batch(rows) for rows in np.split(np.arange(200), [3, 3, 5, 90]))
     assert_close(summarize(model, pieces, **options).stderr, expected, 1e-12)
     for other in (X + 1e12, sparse.csc_array(X), pl.DataFrame(X), X.astype(np.float32)):
-        assert_close(robust(other, y, w, clusters=labels, **options).stderr[1:], expected[1:], 1e-12)
+        assert_close(
+            robust(other, y, w, clusters=labels, **options).stderr[1:], expected[1:], 1e-12
+        )
 
 
 @pytest.mark.parametrize("kind", [kind for kind in KINDS if kind != "HAC"])
@@ -85,7 +96,9 @@ def test_frequencies_count_as_repeated_rows(kind):
     found = robust(X, y, w, weights="frequency", **options)
     if "clusters" in options:
         options["clusters"] = options["clusters"].repeat(w, axis=0)
-    assert_close(found.p_values, robust(X.repeat(w, axis=0), y.repeat(w), **options).p_values, 1e-10)
+    assert_close(
+        found.p_values, robust(X.repeat(w, axis=0), y.repeat(w), **options).p_values, 1e-10
+    )
 
 
 def test_twelve_clusters_give_eleven_degrees_of_freedom():

@@ -44,7 +44,9 @@ def assert_same_report(found, expected, target=...):
 @pytest.mark.parametrize("weighted", [False, True])
 def test_agrees_with_statsmodels(diabetes, weighted, fit_intercept):
     X, y, w = diabetes
-    report = LinearRegression(fit_intercept=fit_intercept).fit(X, y, w if weighted else None).summary()
+    report = (
+        LinearRegression(fit_intercept=fit_intercept).fit(X, y, w if weighted else None).summary()
+    )
     design = sm.add_constant(X) if fit_intercept else X
     expected = sm.WLS(y, design, w if weighted else 1).fit()
     for ours, theirs in IN_STATSMODELS.items():
@@ -85,7 +87,17 @@ def test_prostate():
     X = (X - X.mean()) / X.std()
     model = LinearRegression().fit(X[train], y[train])
     report = model.summary()
-    assert report.coef.round(2).tolist() == [2.46, 0.68, 0.26, -0.14, 0.21, 0.31, -0.29, -0.02, 0.27]
+    assert report.coef.round(2).tolist() == [
+        2.46,
+        0.68,
+        0.26,
+        -0.14,
+        0.21,
+        0.31,
+        -0.29,
+        -0.02,
+        0.27,
+    ]
     assert report.stderr.round(2).tolist() == [0.09, 0.13, 0.1, 0.1, 0.1, 0.12, 0.15, 0.15, 0.15]
     printed = [27.6, 5.37, 2.75, -1.4, 2.06, 2.47, -1.87, -0.15, 1.74]
     assert report.t_values.round(2).tolist() == printed
@@ -135,7 +147,9 @@ def test_zero_weights_do_not_count_and_frequencies_repeat():
     X, y = regression(noise=2)
     w = np.arange(40) % 4
     model = LinearRegression().fit(X, y, w)
-    assert_same_report(model.summary(), LinearRegression().fit(X[w > 0], y[w > 0], w[w > 0]).summary())
+    assert_same_report(
+        model.summary(), LinearRegression().fit(X[w > 0], y[w > 0], w[w > 0]).summary()
+    )
     repeated = LinearRegression().fit(X.repeat(w, axis=0), y.repeat(w))
     assert_same_report(model.summary(weights="frequency"), repeated.summary())
 
@@ -189,7 +203,9 @@ def test_degenerate_fits_print(case, fit_intercept, cov_type):
         "constant y": (X, 0 * y),
         "perfect": (X, X[:, 0]),
     }[case]
-    report = LinearRegression(fit_intercept=fit_intercept).fit(X, y).summary(X, y, cov_type=cov_type)
+    report = (
+        LinearRegression(fit_intercept=fit_intercept).fit(X, y).summary(X, y, cov_type=cov_type)
+    )
     assert ("nothing is tested" in " ".join(report.notes)) == (len(y) < 4)
     assert json.loads(json.dumps(report.to_dict(), allow_nan=False))["n_rows"] == len(y)
     assert f"{len(y)}" in str(report)

@@ -33,7 +33,9 @@ def assert_labels(values, expected):
         lambda words: pl.Series(words, dtype=pl.Categorical),
         lambda words: pl.DataFrame({"g": words}),
         pa.array,
-        lambda words: pa.chunked_array([pa.array(words[:2]).dictionary_encode(), pa.array(words[2:]).dictionary_encode()]),
+        lambda words: pa.chunked_array(
+            [pa.array(words[:2]).dictionary_encode(), pa.array(words[2:]).dictionary_encode()]
+        ),
     ],
 )
 def test_text(convert):

@@ -57,9 +57,6 @@ class DenseMatrix final : public Matrix {
   /// The whole matrix, if it is one block; else null.
   [[nodiscard]] const Block* as_block() const;
 
-  /// Like pack(), for some rows in rising order.
-  void gather(std::span<const Index> rows, Range cols, Panel& panel, Index panel_column) const;
-
   [[nodiscard]] Index rows() const override { return rows_; }
   [[nodiscard]] Index cols() const override { return cols_; }
   [[nodiscard]] double stored() const override { return size_product(rows_, cols_); }
@@ -67,6 +64,8 @@ class DenseMatrix final : public Matrix {
   [[nodiscard]] double precision(Index col) const override;
 
   void pack(Range rows, Range cols, Panel& panel, Index panel_column) const override;
+  void gather(std::span<const Index> rows, Range cols, Panel& panel,
+              Index panel_column) const override;
   void list_cache_lines(Range rows, std::vector<const std::byte*>& lines) const override;
   void read(Index row, Index col, MatrixSlice out) const override;
   [[nodiscard]] Entries row(Index i, double* buffer) const override;

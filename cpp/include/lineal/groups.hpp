@@ -12,13 +12,10 @@ namespace lineal {
 
 /// Rows arranged by group. A "position" counts rows in this arrangement.
 struct Grouping {
-  std::span<const Index> order;   ///< The row at each position; empty if they are the same.
+  std::span<const Index> order;   ///< The row at each position.
   std::span<const Index> starts;  ///< The first position of each group, and then the end.
 
   [[nodiscard]] Index groups() const { return std::ssize(starts) - 1; }
-  [[nodiscard]] Index row(Index position) const {
-    return order.empty() ? position : order[position];
-  }
   [[nodiscard]] Range positions(Index group) const {
     return {starts[group], starts[group + 1] - starts[group]};
   }

@@ -70,8 +70,8 @@ class Matrix : public RowSource {
   [[nodiscard]] virtual Entries column(Index j, double* buffer) const = 0;
 
   /// Like pack(), for any rows in any order.
-  virtual void pack_rows(std::span<const Index> rows, Range cols, Panel& panel,
-                         Index panel_column) const;
+  virtual void gather(std::span<const Index> rows, Range cols, Panel& panel,
+                      Index panel_column) const;
 
   /// Hints that row(i) will be called soon.
   virtual void prefetch_row(Index i) const = 0;

@@ -116,14 +116,24 @@ void DenseMatrix::pack(Range rows, Range cols, Panel& panel, Index panel_column)
 
 void DenseMatrix::gather(std::span<const Index> rows, Range cols, Panel& panel,
                          Index panel_column) const {
-  if (rows.empty()) return;
-  const Range spanned{rows.front(), rows.back() - rows.front() + 1};
-  for_blocks(spanned, cols, [&](const Block& block, Index row, Index col) {
-    const Index origin = spanned.first + row;
-    const auto first = std::ranges::lower_bound(rows, origin);
-    const auto last = std::ranges::lower_bound(rows, origin + block.rows);
-    gather_block(block, {first, last}, origin, panel, first - rows.begin(), panel_column + col);
-  });
+  const Index count = std::ssize(rows);
+  for (Index left = cols.first; left < cols.end();) {
+    const Group& group = *group_of(left);
+    const Chunk* first = chunks_.data() + group.first_chunk;
+    const Index right = std::min(cols.end(), group.first_col + first->block.cols);
+    for (Index i = 0, end = 0; i < count; i = end) {
+      const Chunk& chunk = *(std::ranges::upper_bound(first + 1, first + group.chunk_count, rows[i],
+                                                      {}, &Chunk::first_row) -
+                             1);
+      const Range held{chunk.first_row, chunk.block.rows};
+      end = group.chunk_count == 1 ? count : i + 1;
+      while (end < count && rows[end] >= held.first && rows[end] < held.end()) ++end;
+      gather_block(sub_block(chunk.block, {0, held.count}, {left - group.first_col, right - left}),
+                   rows.subspan(i, end - i), held.first, panel, i,
+                   panel_column + left - cols.first);
+    }
+    left = right;
+  }
 }
 
 void DenseMatrix::list_cache_lines(Range rows, std::vector<const std::byte*>& lines) const {

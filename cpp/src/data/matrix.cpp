@@ -53,8 +53,8 @@ void RowSource::refuse(double value, Index row, Index col) const {
               " in row ", row, ", column ", column_name ? column_name(col) : message(col)));
 }
 
-void Matrix::pack_rows(std::span<const Index> rows, Range cols, Panel& panel,
-                       Index panel_column) const {
+void Matrix::gather(std::span<const Index> rows, Range cols, Panel& panel,
+                    Index panel_column) const {
   Panel one(1, cols.count);
   for (Index i = 0; i < std::ssize(rows); ++i) {
     pack({rows[i], 1}, cols, one, 0);

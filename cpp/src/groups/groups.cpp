@@ -1,6 +1,5 @@
-#include <optional>
-
 #include "groups/small_solver.hpp"
+#include "moments/chosen_rows.hpp"
 #include "runtime/message.hpp"
 
 namespace lineal {
@@ -82,13 +81,8 @@ class Worker {
   }
 
   void sum_large_group(Range positions, double* record) {
-    VectorXd weights(data_.weights.values() != nullptr ? positions.count : 0);
-    for (Index i = 0; i < weights.size(); ++i) weights[i] = data_.weight(positions.first + i);
-    Moments moments = Moments::from_rows(
-        ArrangedRows(data_.x, data_.grouping, positions),
-        ArrangedRows(data_.y, data_.grouping, positions),
-        Weights(positions.count, weights.size() > 0 ? weights.data() : nullptr, execution_),
-        execution_);
+    const auto rows = data_.grouping.order.subspan(positions.first, positions.count);
+    Moments moments = moments_of(data_.x, data_.y, data_.weights, rows, execution_);
     if (moments.rows() == 0) return sums_.clear(record);
     sums_.assign(record, Problem(std::move(moments), options_.fit_intercept));
   }
@@ -104,7 +98,7 @@ class Worker {
     if (anchor < left) {
       for (; first < limit && data_.weight(first) == 0; ++first) {
         sums_.clear(solver_.record());
-        solver_.submit(data_.grouping.row(first));
+        solver_.submit(data_.grouping.order[first]);
       }
       return first;
     }
@@ -143,7 +137,7 @@ class Worker {
       add(running, last, running);
       sums_.merge(running, start < shared ? suffix(start - held.first) : head(pages),
                   solver_.record());
-      solver_.submit(data_.grouping.row(last), last >= series.first + series.warm_up);
+      solver_.submit(data_.grouping.order[last], last >= series.first + series.warm_up);
     }
     return end;
   }

@@ -5,6 +5,7 @@
 
 #include "kernels/pair_ops.hpp"
 #include "kernels/whole_numbers.hpp"
+#include "moments/chosen_rows.hpp"
 #include "runtime/message.hpp"
 
 namespace lineal {
@@ -30,31 +31,9 @@ void for_panels(const Matrix& x, const Matrix* y, const Execution& execution,
 
 void Grouping::validate(Index rows) const {
   require(!starts.empty() && starts.front() == 0 && starts.back() == rows &&
-              std::ranges::is_sorted(starts) && (order.empty() || std::ssize(order) == rows) &&
+              std::ranges::is_sorted(starts) && std::ssize(order) == rows &&
               std::ranges::all_of(order, [&](Index i) { return i >= 0 && i < rows; }),
           "the groups do not match the rows");
-}
-
-std::optional<Range> ArrangedRows::as_run(Range rows) const {
-  if (rows.count == 0) return rows;
-  const Index first = grouping_->row(positions_.first + rows.first);
-  for (Index i = 1; i < rows.count && !grouping_->order.empty(); ++i) {
-    if (grouping_->row(positions_.first + rows.first + i) != first + i) return std::nullopt;
-  }
-  return Range{first, rows.count};
-}
-
-void ArrangedRows::pack(Range rows, Range cols, Panel& panel, Index panel_column) const {
-  if (const auto run = as_run(rows)) {
-    source_->pack(*run, cols, panel, panel_column);
-  } else {
-    source_->pack_rows(grouping_->order.subspan(positions_.first + rows.first, rows.count), cols,
-                       panel, panel_column);
-  }
-}
-
-void ArrangedRows::list_cache_lines(Range rows, std::vector<const std::byte*>& lines) const {
-  if (const auto run = as_run(rows)) source_->list_cache_lines(*run, lines);
 }
 
 GroupedData::GroupedData(const Matrix& x_rows, const Matrix& y_rows, const Weights& row_weights,
@@ -112,8 +91,8 @@ void RowReader::fill(Page& page, Index position) const {
   if (page.first < 0) page.panel = Panel(height, x.cols() + y.cols());
   page.first = position - position % Panel::max_rows;
   const Range rows{page.first, std::min(Panel::max_rows, x.rows() - page.first)};
-  ArrangedRows(x, data_->grouping, {0, x.rows()}).pack(rows, {0, x.cols()}, page.panel, 0);
-  ArrangedRows(y, data_->grouping, {0, x.rows()}).pack(rows, {0, y.cols()}, page.panel, x.cols());
+  ChosenRows(x, data_->grouping.order).pack(rows, {0, x.cols()}, page.panel, 0);
+  ChosenRows(y, data_->grouping.order).pack(rows, {0, y.cols()}, page.panel, x.cols());
   for (Index i = 0; i < rows.count; ++i) page.weights[i] = data_->weight(rows.first + i);
 }
 

@@ -1,33 +1,11 @@
 #pragma once
 
 #include <array>
-#include <optional>
 
 #include "kernels/panel.hpp"
 #include "lineal/groups.hpp"
 
 namespace lineal {
-
-/// Some consecutive positions of a Grouping, as rows that the kernels can read.
-class ArrangedRows final : public RowSource {
- public:
-  ArrangedRows(const Matrix& source, const Grouping& grouping, Range positions)
-      : source_(&source), grouping_(&grouping), positions_(positions) {}
-
-  [[nodiscard]] Index rows() const override { return positions_.count; }
-  [[nodiscard]] Index cols() const override { return source_->cols(); }
-  [[nodiscard]] double precision(Index col) const override { return source_->precision(col); }
-  void pack(Range rows, Range cols, Panel& panel, Index panel_column) const override;
-  void list_cache_lines(Range rows, std::vector<const std::byte*>& lines) const override;
-
- private:
-  /// The source's rows, if these are consecutive there too.
-  [[nodiscard]] std::optional<Range> as_run(Range rows) const;
-
-  const Matrix* source_;
-  const Grouping* grouping_;
-  Range positions_;
-};
 
 /// The input of some small fits, checked. It borrows all of its arguments.
 struct GroupedData {
@@ -38,7 +16,7 @@ struct GroupedData {
   /// Zero for a row that does not count.
   [[nodiscard]] double weight(Index position) const {
     if (weights.values() == nullptr && missing.empty()) return 1;
-    const Index row = grouping.row(position);
+    const Index row = grouping.order[position];
     return !missing.empty() && missing[row] != 0 ? 0 : weights[row];
   }
 

@@ -275,9 +275,11 @@ void gather_block(const Block& block, std::span<const Index> rows, Index origin,
                   Index row, Index col) {
   const Index count = std::ssize(rows);
   const auto whole_rows = [&]<class T>(T) {
+    const Index distance = 4 + 128 / (block.cols + 3);
     for (Index i = 0; i < count; ++i) {
-      const T* ahead = row_of<T>(block, rows[std::min(i + 4, count - 1)] - origin);
+      const T* ahead = row_of<T>(block, rows[std::min(i + distance, count - 1)] - origin);
       for (Index j = 0; j < block.cols; j += 8) prefetch(ahead + j);
+      prefetch(ahead + block.cols - 1);
       copy_rows<T>(sub_block(block, {rows[i] - origin, 1}, {0, block.cols}), &panel(row + i, col),
                    lanes, panel.stride());
     }

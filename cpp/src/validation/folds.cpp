@@ -1,71 +1,9 @@
-#include "lineal/dense_matrix.hpp"
-#include "lineal/sparse_matrix.hpp"
+#include "lineal/labels.hpp"
 #include "lineal/validation.hpp"
+#include "moments/chosen_rows.hpp"
 #include "runtime/message.hpp"
 
 namespace lineal {
-namespace {
-
-/// Some rows of a dense matrix, in rising order.
-class ChosenRows final : public RowSource {
- public:
-  ChosenRows(const Matrix& source, std::span<const Index> rows)
-      : source_(&dynamic_cast<const DenseMatrix&>(source)), rows_(rows) {}
-
-  [[nodiscard]] Index rows() const override { return std::ssize(rows_); }
-  [[nodiscard]] Index cols() const override { return source_->cols(); }
-  [[nodiscard]] double precision(Index col) const override { return source_->precision(col); }
-
-  void pack(Range rows, Range cols, Panel& panel, Index panel_column) const override {
-    if (is_run(rows)) {
-      source_->pack({rows_[rows.first], rows.count}, cols, panel, panel_column);
-    } else {
-      source_->gather(rows_.subspan(rows.first, rows.count), cols, panel, panel_column);
-    }
-  }
-
-  void list_cache_lines(Range rows, std::vector<const std::byte*>& lines) const override {
-    if (is_run(rows)) source_->list_cache_lines({rows_[rows.first], rows.count}, lines);
-  }
-
- private:
-  [[nodiscard]] bool is_run(Range rows) const {
-    return rows.count > 0 && rows_[rows.end() - 1] - rows_[rows.first] == rows.count - 1;
-  }
-
-  const DenseMatrix* source_;
-  std::span<const Index> rows_;
-};
-
-Moments moments_of(const Matrix& x, const Matrix& y, const Weights& all_weights,
-                   std::span<const Index> rows, const Execution& execution) {
-  const Index count = std::ssize(rows);
-  std::vector<double> values;
-  for (Index i = 0; all_weights.values() != nullptr && i < count; ++i) {
-    values.push_back(all_weights[rows[i]]);
-  }
-  const Weights weights(count, values.empty() ? nullptr : values.data(), execution);
-  if (!x.is_sparse()) {
-    return Moments::from_rows(ChosenRows(x, rows), ChosenRows(y, rows), weights, execution);
-  }
-  // The sparse kernel takes matrices of its own kind, so these rows are copied.
-  std::vector<std::int64_t> starts{0};
-  std::vector<std::int32_t> indices;
-  std::vector<double> entries;
-  MatrixXd targets(count, y.cols());
-  for (Index i = 0; i < count; ++i) {
-    const Entries row = x.row(rows[i], nullptr);
-    indices.insert(indices.end(), row.indices, row.indices + row.size);
-    entries.insert(entries.end(), row.values, row.values + row.size);
-    starts.push_back(std::ssize(entries));
-    y.read(rows[i], 0, targets.middleRows(i, 1));
-  }
-  const SparseMatrix chosen(count, x.cols(), Orientation::by_row, {starts, indices, entries},
-                            x.precision(0));
-  return Moments::from_rows(chosen, DenseMatrix(targets), weights, execution);
-}
-
-}  // namespace
 
 std::vector<Moments> moments_by_label(const Matrix& x, const Matrix& y, const Weights& weights,
                                       std::span<const Index> labels, Index count,
@@ -74,17 +12,15 @@ std::vector<Moments> moments_by_label(const Matrix& x, const Matrix& y, const We
           "there must be one label, target and weight per row");
   require_memory(8 * size_product(count, x.cols(), x.cols() + 2 * y.cols()),
                  "the moments of the folds");
-  std::vector<std::vector<Index>> rows(count);
-  for (Index i = 0; i < x.rows(); ++i) {
-    if (labels[i] < 0 || labels[i] >= count) throw std::invalid_argument("a label is out of range");
-    rows[labels[i]].push_back(i);
-  }
+  std::vector<Index> order(labels.size());
+  const std::vector<Index> starts = sort_by_code(labels, count, order);
   // With few parts for each thread, the threads share every part instead.
   const int threads = execution.workers(x.rows(), x.stored() * size_product(32 + x.cols()));
   std::vector<Moments> parts(count, Moments(0, 0));
   try {
     execution.for_each(count, count >= Index{4} * threads ? threads : 1, [&](Index k, int) {
-      parts[k] = moments_of(x, y, weights, rows[k], execution);
+      parts[k] = moments_of(
+          x, y, weights, std::span(order).subspan(starts[k], starts[k + 1] - starts[k]), execution);
     });
   } catch (const std::invalid_argument&) {
     // These name the row by its place in the whole.

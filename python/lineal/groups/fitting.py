@@ -14,7 +14,7 @@ from lineal.inputs import Dataset, read_dataset
 from lineal.inputs.dataset import require_same_index
 from lineal.inputs.labels import read_labels
 from lineal.least_squares import SOLVERS
-from lineal.models.linear_regression import LinearRegression
+from lineal.models.linear_regression import COLLINEAR, LinearRegression
 from lineal.models.ridge import Ridge
 
 
@@ -75,8 +75,8 @@ def fit_rolling(
         data.weights = np.where(np.isnan(data.weights), 0, data.weights)
 
     if groups is None:
-        order, starts = np.zeros(0, np.int64), np.array([0, n_rows])
-        previous = np.arange(-1, n_rows - 1)
+        order, starts = np.arange(n_rows), np.array([0, n_rows])
+        previous = order - 1
     else:
         keys, codes = read_labels(groups, "groups", n_rows)
         order, starts = _core.sort_by_code(codes, len(keys))
@@ -89,9 +89,8 @@ def fit_rolling(
         settings, threads = (*options, least, skip), thread_count(estimator.n_jobs)
         _core.fit_windows(data, order, starts, length, warm_up, settings, arrays, threads)
     else:
-        rows = order if len(order) else np.arange(n_rows)
         parts = (
-            (rows[last], rows[max(first, last + 1 - length) : last + 1], last >= first + warm_up)
+            (order[last], order[max(first, last + 1 - length) : last + 1], last >= first + warm_up)
             for first, end in pairwise(starts)
             for last in range(first, end)
         )
@@ -118,10 +117,10 @@ def _native_options(estimator: Any, data: Dataset) -> tuple[bool, float, bool] |
     check_choice("solver", estimator.solver, SOLVERS)
     fit_intercept = check_flag("fit_intercept", estimator.fit_intercept)
     if kind is LinearRegression:
-        check_choice("collinear", estimator.collinear, ("min_norm", "drop", "raise"))
+        check_choice("collinear", estimator.collinear, COLLINEAR)
         return fit_intercept, 0.0, estimator.collinear == "drop"
     alphas = check_numbers("alpha", estimator.alpha, data.schema.n_targets, "target")
-    extras = (getattr(estimator, name, None) for name in ("penalty_factor", "bounds", "scaling"))
+    extras = (estimator.penalty_factor, estimator.bounds, estimator.scaling)
     if (alphas != alphas[0]).any() or any(extra is not None for extra in extras):
         return None
     return fit_intercept, float(alphas[0]), False

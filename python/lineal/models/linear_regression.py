@@ -14,6 +14,8 @@ from lineal.least_squares import (
 from lineal.models.base import MomentModel, Solution, per_target
 from lineal.problem import Problem
 
+COLLINEAR = ("min_norm", "drop", "raise")
+
 
 class LinearRegression(MomentModel):
     """Least squares: minimises ``Σ w·(y - X @ coef - intercept)²``.
@@ -55,7 +57,7 @@ class LinearRegression(MomentModel):
 
     def _solve(self, problem: Problem) -> Solution:
         check_choice("solver", self.solver, SOLVERS)
-        check_choice("collinear", self.collinear, ("min_norm", "drop", "raise"))
+        check_choice("collinear", self.collinear, COLLINEAR)
         options = LeastSquaresOptions(drop=self.collinear != "min_norm")
         if check_flag("positive", self.positive):
             p = problem.schema.n_features
