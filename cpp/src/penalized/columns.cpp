@@ -150,8 +150,8 @@ void standardise(const Design& design, Index j, double length, Eigen::Map<Vector
   recentre(design, column);
 }
 
-/// Dense rows. The columns that are held are copied, unless that would come near a copy of them all:
-/// then each is read when it is needed, or all of them in one pass.
+/// Dense rows. The columns that are held are copied, unless that would come near a copy of them
+/// all: then each is read when it is needed, or all of them in one pass.
 class DenseColumns final : public PlainColumns {
  public:
   DenseColumns(const Design& design, const VectorXd& lengths)
@@ -168,7 +168,8 @@ class DenseColumns final : public PlainColumns {
   void hold(Features features) override {
     const Index rows = design_->rows();
     // A lasso never has more in play than about twice the rows.
-    in_place_ = std::ssize(features) > std::max({design_->features() / 4, 3 * rows, (Index{1} << 21) / rows});
+    in_place_ = std::ssize(features) >
+                std::max({design_->features() / 4, 3 * rows, (Index{1} << 21) / rows});
     if (in_place_) {
       release();
       return;
@@ -224,7 +225,8 @@ class DenseColumns final : public PlainColumns {
     if (in_place_) {
       const MatrixXd all = are_few(features) ? MatrixXd() : correlate_all(states);
       for (const Index j : features) {
-        for (Index k = 0; k < width; ++k) *pulls++ = all.size() > 0 ? all(j, k) : read(j).dot(states.col(k));
+        for (Index k = 0; k < width; ++k)
+          *pulls++ = all.size() > 0 ? all(j, k) : read(j).dot(states.col(k));
       }
       return;
     }

@@ -32,7 +32,8 @@ void Newton::choose_method() {
   const bool fits = columns_->tracks_pulls() || std::ssize(free_) <= largest_factor;
   // Only for a quadratic is a factor the whole answer, and so worth having from the start.
   const bool direct = penalty_->is_quadratic() && costs.gram < costs.pass * size;
-  const bool cheap = size <= small_factor || (direct && size * size <= (costs.scattered ? 0.25 : 8) * costs.pass);
+  const bool cheap =
+      size <= small_factor || (direct && size * size <= (costs.scattered ? 0.25 : 8) * costs.pass);
   bought_ = (bought_ && direct) || (!cheap && iterated_ > (direct ? 1 : 16) * making);
   factored_ = fits && (cheap || bought_);
   const double iteration = size_product(rows_.rows()) * (2 * costs.pass + size * size);

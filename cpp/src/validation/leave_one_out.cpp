@@ -36,7 +36,8 @@ struct Spectrum {
     const double middle = std::sqrt(alphas.minCoeff()) * std::sqrt(alphas.maxCoeff());
     const VectorXd penalty_roots = (roots * std::sqrt(middle)).cwiseMin(0x1p200);
     // Past a moderate size, double-double would cost far more than its digits are worth to a score.
-    const auto goal = problem.features() <= 600 ? GramFactor::Goal::inverse : GramFactor::Goal::solutions;
+    const auto goal =
+        problem.features() <= 600 ? GramFactor::Goal::inverse : GramFactor::Goal::solutions;
     const GramFactor factor(problem.gram(), penalty_roots.cwiseAbs2(), problem.noise(),
                             problem.well_conditioned(), execution, goal);
     const Index rank = factor.rank();
@@ -157,8 +158,9 @@ void multiply_block(const MatrixXd& block, Index depth, const Panel& factors, In
     for (Index k = upper ? top : 0; k < cols; k += lanes) {
       const Index length = std::min(top + piece, upper ? std::min(depth, k + lanes) : depth) - top;
       for (Index i = 0; i < block.rows(); i += tile_vectors * lanes) {
-        add_tile(factors.strip(k / lanes) + top * lanes, cols - k, {&block(i, top), lanes, block.rows()},
-                 tile_vectors, length, {&out(i, k), out.rows(), lanes});
+        add_tile(factors.strip(k / lanes) + top * lanes, cols - k,
+                 {&block(i, top), lanes, block.rows()}, tile_vectors, length,
+                 {&out(i, k), out.rows(), lanes});
       }
     }
   }

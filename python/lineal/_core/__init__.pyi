@@ -1,6 +1,5 @@
 # One stub per file in cpp/bindings. `threads` = 0 means the default everywhere.
-from lineal._core._basis import *  # noqa: F403
-from lineal._core._bayes import *  # noqa: F403
+from lineal._core._curves import *  # noqa: F403
 from lineal._core._descent import *  # noqa: F403
 from lineal._core._inference import *  # noqa: F403
 from lineal._core._least_squares import *  # noqa: F403

@@ -12,7 +12,7 @@ from lineal import _core
 from lineal._parameters import check_finite, thread_count
 from lineal._types import Floats, Input, Numbers
 from lineal.inputs import Expansion, Matrix, read_features, read_weights
-from lineal.inputs.dataset import require_same_index
+from lineal.inputs.dataset import feature_names, require_same_index
 from lineal.inputs.matrix import Family
 from lineal.models.base import Estimator, features_schema
 
@@ -135,7 +135,7 @@ class Basis(TransformerMixin, Estimator):  # type: ignore[misc]
         learnt = self._place(Inputs(x, weights, thread_count(self.n_jobs)))
         learnt["parameters_"] = np.ascontiguousarray(learnt["parameters_"], dtype=np.float64)
         self._adopt(features_schema(x), {"table_": np.empty(0), **learnt})
-        self.names_ = tuple(self._names(self._input_names()))
+        self.names_ = tuple(self._names(feature_names(self._fitted_schema())))
         return self
 
     def expand(self, X: Input) -> Expansion:
@@ -150,7 +150,7 @@ class Basis(TransformerMixin, Estimator):  # type: ignore[misc]
 
     def get_feature_names_out(self, input_features: Sequence[str] | None = None) -> Numbers:
         """A name for each function, made from the names of the inputs."""
-        own = self._input_names()
+        own = feature_names(self._fitted_schema())
         if input_features is not None:
             if len(input_features) != len(own):
                 raise ValueError(f"input_features should have length equal to {len(own)}")
@@ -158,11 +158,6 @@ class Basis(TransformerMixin, Estimator):  # type: ignore[misc]
                 raise ValueError("input_features is not equal to feature_names_in_")
             own = list(input_features)
         return np.array(self._names(own), dtype=object)
-
-    def _input_names(self) -> list[str]:
-        schema = self._fitted_schema()
-        names = schema.feature_names or range(schema.n_features)
-        return [name if isinstance(name, str) else f"x{name}" for name in names]
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()

@@ -8,10 +8,10 @@ import numpy as np
 from lineal import _core
 from lineal._parameters import thread_count
 from lineal._types import Floats, Input, Numbers
-from lineal.inference.summary import feature_names, target_names_of
+from lineal.inference.summary import target_names_of
 from lineal.inference.tables import Page, Printable, Table
 from lineal.inputs import Matrix, Schema, read_features
-from lineal.inputs.dataset import require_same_index
+from lineal.inputs.dataset import feature_names, require_same_index
 from lineal.inputs.labels import hashable_keys, read_labels
 
 #: In the order of the C++ enum ``FitStatus``.

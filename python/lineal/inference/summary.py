@@ -24,14 +24,9 @@ from lineal.inference.posterior import PosteriorReport
 from lineal.inference.report import Fit, FitReport, Report
 from lineal.inference.sandwich import COV_TYPES, Batch, CovType, find_covariance
 from lineal.inputs import Dataset, Schema
+from lineal.inputs.dataset import feature_names
 from lineal.models.base import LinearModel
 from lineal.models.bayes import BayesianRegression
-
-
-def feature_names(schema: Schema) -> list[str]:
-    """The features' names as text; ``x0``, ``x1`` and so on where they have only positions."""
-    names = schema.feature_names or range(schema.n_features)
-    return [name if isinstance(name, str) else f"x{name}" for name in names]
 
 
 def target_names_of(schema: Schema) -> list[str]:

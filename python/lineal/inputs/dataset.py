@@ -43,6 +43,12 @@ class Schema(NamedTuple):
         )
 
 
+def feature_names(schema: Schema) -> list[str]:
+    """The features' names as text; ``x0``, ``x1`` and so on where they have only positions."""
+    names = schema.feature_names or range(schema.n_features)
+    return [name if isinstance(name, str) else f"x{name}" for name in names]
+
+
 @dataclass(slots=True)
 class Dataset:
     """Checked input, borrowed for the length of one call."""

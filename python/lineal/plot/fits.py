@@ -10,9 +10,8 @@ from sklearn.base import clone
 from lineal._parameters import check_choice
 from lineal._types import Floats, Input
 from lineal.inference.report import t_quantile
-from lineal.inference.summary import feature_names
 from lineal.inputs import read_features
-from lineal.inputs.dataset import require_same_index
+from lineal.inputs.dataset import feature_names, require_same_index
 from lineal.inputs.labels import read_labels
 from lineal.inputs.tables import as_table, is_pandas
 from lineal.models.base import features_schema

@@ -10,8 +10,8 @@ from sklearn.base import clone
 from lineal._parameters import check_count
 from lineal._types import Floats, Input
 from lineal.basis.regression import BasisRegression
-from lineal.inference.summary import feature_names
 from lineal.inputs import read_features
+from lineal.inputs.dataset import feature_names
 from lineal.inputs.matrix import finite_array
 from lineal.models.bayes import BayesianRegression
 from lineal.plot import canvas

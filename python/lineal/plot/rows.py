@@ -10,9 +10,9 @@ from lineal._parameters import check_count
 from lineal._types import Floats, Input
 from lineal.basis.regression import BasisRegression
 from lineal.density import KernelDensity
-from lineal.inference.summary import feature_names, target_names_of
+from lineal.inference.summary import target_names_of
 from lineal.inputs import Dataset, read_dataset, read_features
-from lineal.inputs.dataset import require_same_index
+from lineal.inputs.dataset import feature_names, require_same_index
 from lineal.inputs.matrix import finite_array
 
 _MOST_KERNELS = 2000

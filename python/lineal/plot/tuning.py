@@ -7,8 +7,8 @@ import numpy as np
 
 from lineal._types import Floats
 from lineal.decomposition import BiasVariance
-from lineal.inference.summary import feature_names
 from lineal.inputs import Schema
+from lineal.inputs.dataset import feature_names
 from lineal.models.cross_validation import mean_and_error
 from lineal.penalized import Path
 from lineal.plot import canvas

@@ -1,6 +1,11 @@
 from lineal._types import Floats
-from lineal.inputs import Matrix
+from lineal.inputs import Expansion, Matrix
 
+def describe_inputs(
+    x: Matrix, weights: Floats | None, threads: int, /
+) -> tuple[Floats, Floats, Floats, Floats]: ...
+def sample_rows(x: Matrix, rows: list[int], /) -> Floats: ...
+def evaluate(expansion: Expansion, threads: int, /) -> Floats: ...
 def solve_posteriors(
     state: Floats,
     fit_intercept: bool,
