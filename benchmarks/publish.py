@@ -22,7 +22,16 @@ SECTIONS = {
 }
 
 #: The jobs that the README repeats.
-HEADLINES = ()
+HEADLINES = (
+    "Least squares, 1,000,000 × 50",
+    "Least squares, 20,000 × 1,000",
+    "Least squares, 506 × 13",
+    "Lasso path, 500 × 20,000",
+    "LassoCV, 10 folds, 100,000 × 200",
+    "Fit and summary, 1,000,000 × 50",
+    "100,000 groups of 50 × 5, shuffled, Polars",
+    "Bayesian fit by evidence, 100,000 × 200",
+)
 
 PEERS = (
     "numpy",

@@ -119,7 +119,9 @@ def test_tall_data_is_read_once(cv, monkeypatch):
     assert len(readings) == 1
 
 
-@pytest.mark.parametrize("model", [lineal.ElasticNetCV(cv=4), lineal.RidgeCV(ALPHAS, cv=4)], ids=repr)
+@pytest.mark.parametrize(
+    "model", [lineal.ElasticNetCV(cv=4), lineal.RidgeCV(ALPHAS, cv=4)], ids=repr
+)
 def test_fold_moments_give_the_fit_to_the_rows(model):
     X, y = regression(80, 6, noise=10)
     folds = map(lineal.Moments.from_data, np.split(X, 4), np.split(y, 4))
