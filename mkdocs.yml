@@ -2,9 +2,7 @@ site_name: lineal
 site_description: Fast, exact linear regression from one pass over the rows
 
 theme:
-  name: material
-  font: false
-  features: [content.code.copy, navigation.sections]
+  name: readthedocs
 
 nav:
   - index.md
@@ -49,8 +47,6 @@ validation:
   anchors: warn
 
 markdown_extensions:
-  - pymdownx.highlight
-  - pymdownx.superfences
   - pymdownx.snippets:
       check_paths: true
 
