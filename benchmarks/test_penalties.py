@@ -114,7 +114,7 @@ if stored:
     X.resize(n, p)
 start = time.perf_counter()
 X = adelie.matrix.sparse(X) if stored else X.reshape(p, n).T
-fit = adelie.grpnet(X, adelie.glm.gaussian(y), lmda_path=alphas, early_exit=False, tol=1e-13,
+fit = adelie.grpnet(X, adelie.glm.gaussian(y), lmda_path=alphas, early_exit=False, tol={tol},
                     adev_tol=1, ddev_tol=0, max_iters=10**7, progress_bar=False)
 np.r_[time.perf_counter() - start, fit.betas.toarray()[-k:].ravel()].tofile("out")
 """
@@ -126,15 +126,17 @@ size <- get("sizes"); y <- get("y"); alphas <- get("alphas")
 X <- if (size[4] == 0) matrix(get("values"), size[1]) else
   sparseMatrix(i = get("rows") + 1, p = get("starts"), x = get("values"), dims = size[1:2])
 invisible(glmnet(diag(3), 1:3))
-time <- system.time(fit <- glmnet(X, y, lambda = alphas, standardize = FALSE, thresh = 1e-13,
+time <- system.time(fit <- glmnet(X, y, lambda = alphas, standardize = FALSE, thresh = {tol},
                                   maxit = 1e7))
 writeBin(c(time[["elapsed"]], as.vector(as.matrix(fit$beta))), "out")
 """
 
 
-def in_another_process(task, program, *arguments):
+def in_another_process(task, program, flag, code):
     if program is None:
         pytest.skip("this peer is not installed")
+    # Both stop on the size of a step, which must be smaller for the small alphas of a path.
+    code = code.format(tol=1e-11 if len(task.alphas) == 1 else 1e-13)
     X = task.by_column
     files = {"y": task.y, "alphas": task.alphas}
     if sparse.issparse(X):
@@ -145,7 +147,7 @@ def in_another_process(task, program, *arguments):
     with tempfile.TemporaryDirectory() as folder:
         for name, values in files.items():
             np.asarray(values, dtype=np.float64).tofile(Path(folder, name))
-        subprocess.run([program, *arguments], cwd=folder, check=True, capture_output=True)
+        subprocess.run([program, flag, code], cwd=folder, check=True, capture_output=True)
         output = np.fromfile(Path(folder, "out"))
     return SelfTimed(output[0], output[1:].reshape(len(task.alphas), -1))
 
@@ -168,7 +170,8 @@ CONTENDERS = {
 }
 
 
-def lasso(name, data, target, *, without=()):
+def lasso(name, data, target, *without):
+    """A peer is left out only where it takes ten seconds or so, and is far from the fastest."""
     contenders = {peer: run for peer, run in CONTENDERS.items() if peer not in without}
     return Job(name, data, contenders, largest_gap, GAP, target)
 
@@ -182,9 +185,9 @@ ONE = np.array([0.05])
 test_paths = race(
     [
         lasso("Lasso path, 100,000 × 200", dense(100_000, 200, down_to(1e-3)), 3),
-        lasso("Lasso path, 5,000 × 2,000", dense(5000, 2000, down_to(1e-3)), 3),
-        lasso("Lasso path, 500 × 20,000", dense(500, 20_000, down_to(1e-2)), 5),
-        lasso("Sparse lasso path, 20,000 × 50,000", thin(20_000, 50_000, down_to(1e-2)), 2),
+        lasso("Lasso path, 5,000 × 2,000", dense(5000, 2000, down_to(1e-3)), 3, "celer", "glmnet"),
+        lasso("Lasso path, 500 × 20,000", dense(500, 20_000, down_to(1e-2)), 5, "scikit-learn"),
+        lasso("Sparse lasso path, 20,000 × 50,000", thin(20_000, 50_000, down_to(1e-2)), 2, "scikit-learn"),
     ]
 )
 

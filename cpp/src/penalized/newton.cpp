@@ -102,6 +102,7 @@ Newton::Direction Newton::iterate(MatrixXd rest, double rounding, bool settled) 
     const MatrixXd image = gram_times(free_, heading);
     bent = image;
     add_across(heading, curvature_, bent);
+    if (!factored_) bent += damping_ * heading;
     const double bend = inner(heading, bent);
     // Along a flat or concave heading, only a kink or a bound ends the descent.
     if (!(bend > 0x1p-60 * inner(heading, heading))) {
@@ -160,12 +161,19 @@ std::optional<bool> Newton::advance(const Direction& direction, const MatrixXd& 
       }
     }
     if (rise <= 0 || (penalty_->is_quadratic() && share <= first_stop && std::isfinite(rise))) {
+      // A step that had to be cut ran along a direction that is nearly flat.
+      if (share == 1 || factored_) {
+        damping_ /= 4;
+      } else {
+        const double bend = inner(direction.step, direction.image) / inner(direction.step, direction.step);
+        damping_ = std::min(1.0, std::max(4 * damping_, bend));
+      }
       rows_ = moved;
       pulls_ -= image;
       return !stopped.empty();
     }
     if (share > first_stop) {
-      share = trial < 2 ? std::max(first_stop, share / 3) : first_stop;
+      share = trial < (factored_ ? 2 : 12) ? std::max(first_stop, share / 3) : first_stop;
       project = share > first_stop;
     } else {
       share /= 3;
