@@ -187,7 +187,12 @@ test_paths = race(
         lasso("Lasso path, 100,000 × 200", dense(100_000, 200, down_to(1e-3)), 3),
         lasso("Lasso path, 5,000 × 2,000", dense(5000, 2000, down_to(1e-3)), 3, "celer", "glmnet"),
         lasso("Lasso path, 500 × 20,000", dense(500, 20_000, down_to(1e-2)), 5, "scikit-learn"),
-        lasso("Sparse lasso path, 20,000 × 50,000", thin(20_000, 50_000, down_to(1e-2)), 2, "scikit-learn"),
+        lasso(
+            "Sparse lasso path, 20,000 × 50,000",
+            thin(20_000, 50_000, down_to(1e-2)),
+            2,
+            "scikit-learn",
+        ),
     ]
 )
 

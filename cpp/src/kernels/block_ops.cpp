@@ -219,12 +219,16 @@ template <class T, bool Padded = false>
     }
     return;
   }
+  // What follows a short piece of a long row belongs to another task.
+  const Index bytes = block.cols * Index{sizeof(T)};
+  const Index ahead =
+      bytes <= lookahead && block.row_stride > 2 * bytes ? 4 * block.row_stride : lookahead;
   for (Index i = 0; i < block.rows; ++i, out += row_step) {
     const T* row = row_of<T>(block, i);
     double* target = out;
     for_vectors(block.cols, [&](Index j, Index width) {
       store_first(target, load_first(row + j, width), Padded ? lanes : width);
-      prefetch_ahead(row + j, lookahead);
+      prefetch_ahead(row + j, ahead);
       target += vector_step;
     });
   }

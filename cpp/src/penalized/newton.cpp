@@ -165,7 +165,8 @@ std::optional<bool> Newton::advance(const Direction& direction, const MatrixXd& 
       if (share == 1 || factored_) {
         damping_ /= 4;
       } else {
-        const double bend = inner(direction.step, direction.image) / inner(direction.step, direction.step);
+        const double bend =
+            inner(direction.step, direction.image) / inner(direction.step, direction.step);
         damping_ = std::min(1.0, std::max(4 * damping_, bend));
       }
       rows_ = moved;

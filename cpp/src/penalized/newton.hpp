@@ -46,7 +46,7 @@ class Newton {
   bool bought_ = false;
   bool factored_ = false;
   bool exact_ = false;
-  double damping_ = 0;  // Added to the curvature without a factor, to keep steps within reach.
+  double damping_ = 0;   // Added to the curvature without a factor, to keep steps within reach.
   double iterated_ = 0;  // The cost of iterating without a factor at this alpha.
   double wasted_ = 0;    // The cost of iterating with a stale one.
   std::vector<Index> free_;

@@ -4,7 +4,7 @@ namespace lineal {
 namespace {
 
 // Longer steps between alphas get waypoints, which keep the support, and so the work, small.
-constexpr double waypoint_ratio = 0.4;
+constexpr double waypoint_ratio = 0.3;
 constexpr int max_waypoints = 24;
 constexpr double waypoint_tol = 0.02;
 
