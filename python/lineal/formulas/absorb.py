@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -38,8 +39,9 @@ class LevelMeans:
     weights: Floats
     y_variance: Any
 
-    def __post_init__(self) -> None:
-        self._numbering = Levels(self.levels)
+    @cached_property
+    def _numbering(self) -> Levels:
+        return Levels(self.levels)
 
     def codes(self, batch: Batch) -> Numbers:
         """The level of each row, or -1 if it is unknown."""
@@ -57,7 +59,7 @@ class LevelMeans:
             yield part, levels
 
 
-def find_level_means(batches: Iterable[Batch], name: str) -> LevelMeans:
+def find_level_means(batches: Iterable[Batch], name: str, threads: int) -> LevelMeans:
     levels, sums = Levels(), np.zeros((0, 0))
     spread: Any = 0
     for batch in batches:
@@ -70,10 +72,12 @@ def find_level_means(batches: Iterable[Batch], name: str) -> LevelMeans:
             _core.require_memory(16.0 * shape[0] * shape[1], "the means of the levels")
             sums = np.pad(sums, [(0, shape[0] - len(sums)), (0, shape[1] - sums.shape[1])])
         weights = np.empty(0) if batch.weights is None else batch.weights
-        _core.add_level_sums(values, levels.codes(labels), weights, sums)
+        _core.add_level_sums(values, levels.codes(labels), weights, sums, threads)
 
     if not len(levels):
         raise ValueError("the weights are all zero")
     weights, (anchors, gaps) = sums[: len(levels), 0], np.hsplit(sums[: len(levels), 1:], 2)
     means = anchors + gaps / weights[:, None]
-    return LevelMeans(name, levels.texts, means, weights.copy(), spread.y_std**2)
+    result = LevelMeans(name, levels.texts, means, weights.copy(), spread.y_std**2)
+    result._numbering = levels
+    return result

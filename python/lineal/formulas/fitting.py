@@ -67,19 +67,24 @@ def fit_formula(
 
     model = LinearRegression(collinear="drop") if estimator is None else clone(estimator)
     has_intercept = _settle_intercept(model, parsed.has_intercept and absorb is None)
+    if not (parsed.terms or has_intercept or absorb):
+        raise ValueError(f"{formula!r} has no term and no intercept")
     reader = read_rows(source, parsed, {}, roles)
     passes = Passes(reader, parsed, not _is_unpenalized(model), has_intercept or absorb is not None)
+
+    threads = thread_count(getattr(model, "n_jobs", None))
 
     def batches() -> Iterator[Batch]:
         for rows in passes:
             yield from encode(rows, passes.design, source)
 
     def centred(means: LevelMeans) -> Iterator[Batch]:
-        threads = thread_count(getattr(model, "n_jobs", None))
         return (part for batch in batches() for part, _ in means.centre(batch, threads))
 
     if roles.by:
         x, y, row_weights, held = passes.run(lambda: gather(batches()))
+        if x.shape[1] == 0:
+            raise ValueError("with by, a formula needs a term that varies")
         fits = fit_groups(model, x, y, label_table(held, roles.by), row_weights)
         return GroupedFormulaFit(passes.design, roles, *passes.counts(), fits)
 
@@ -87,7 +92,7 @@ def fit_formula(
     if absorb is None:
         passes.run(lambda: _fit(model, batches))
     else:
-        means = found = passes.run(lambda: find_level_means(batches(), absorb))
+        means = found = passes.run(lambda: find_level_means(batches(), absorb, threads))
         _fit(model, lambda: centred(found))
     fit = FormulaFit(passes.design, roles, *passes.counts(), model, means)
     fit._source = source

@@ -29,16 +29,16 @@ def level_texts(values: Iterable[object]) -> list[str]:
     return [str(value) if type(value) in (str, int) else level_text(value) for value in values]
 
 
-def used_values(column: Column) -> list[Any]:
-    """The categories that occur in a column with none missing."""
+def _used(column: Column) -> Numbers:
+    """Which categories occur in a column with none missing."""
     used = np.zeros(len(column.categories), dtype=bool)
     used[column.codes] = True
-    return list(column.categories[used].tolist())
+    return used
 
 
 def describe_text(column: Column) -> str:
     """Such as ``text such as 'n.d.'``, showing a cell that is no number if there is one."""
-    values = used_values(column)
+    values = column.categories[_used(column)].tolist()
     if not isinstance(values[0], str) and not pd.api.types.is_number(values[0]):
         return f"values of type {type(values[0]).__name__}"
     texts = level_texts(values)
@@ -82,6 +82,8 @@ class Levels:
 
     def __init__(self, texts: Iterable[str] = ()) -> None:
         self._code_of = {text: code for code, text in enumerate(texts)}
+        # The parts of a batch share their categories, and there may be a great many of those.
+        self._last: tuple[Any, Numbers] = (None, np.empty(0))
 
     def __len__(self) -> int:
         return len(self._code_of)
@@ -93,12 +95,20 @@ class Levels:
     def extend(self, column: Column) -> bool:
         """Add the levels that occur in a column, and say whether any is new."""
         code_of, before = self._code_of, len(self)
-        for text in level_texts(used_values(column)):
-            code_of.setdefault(text, len(code_of))
+        used = _used(column)
+        texts = level_texts(column.categories[used].tolist())
+        codes = [code_of.setdefault(text, len(code_of)) for text in texts]
+        self._last = (column.categories if used.all() else None, self._as_array(codes))
         return len(self) > before
 
     def codes(self, column: Column) -> Numbers:
         """The code of each row, or -1 where its level is unknown."""
-        codes = [self._code_of.get(text, -1) for text in level_texts(column.categories.tolist())]
-        by_category: Numbers = np.array(codes, dtype=np.min_scalar_type(-len(self) - 1))
-        return by_category.take(np.asarray(column.codes))
+        categories, codes = self._last
+        if column.categories is not categories:
+            texts = level_texts(column.categories.tolist())
+            codes = self._as_array([self._code_of.get(text, -1) for text in texts])
+            self._last = (column.categories, codes)
+        return codes.take(np.asarray(column.codes))
+
+    def _as_array(self, codes: list[int]) -> Numbers:
+        return np.array(codes, dtype=np.min_scalar_type(-len(self) - 1))
