@@ -10,6 +10,7 @@ from lineal import _core
 from lineal._optional import require
 
 _BATCH_CELLS = 2**20
+_MOST_THREADS = 8  # Each has buffers of its own.
 
 
 class EngineError(ValueError):
@@ -34,13 +35,16 @@ def connect(path: Path) -> Iterator[Any]:
         "autoload_known_extensions": False,
         "enable_external_file_cache": False,  # It would hold the whole file.
         "temp_directory": "",
-        "threads": _core.default_thread_count(),
+        "threads": min(_core.default_thread_count(), _MOST_THREADS),
     }
     try:
         with duckdb.connect(config=settings) as connection:
+            # Reading ahead would hold whole row groups, and gains nothing on a local disk.
             connection.execute(f"""
                 SET enable_progress_bar = false;
-                SET streaming_buffer_size = '64MB';
+                SET streaming_buffer_size = '16MB';
+                SET read_ahead_depth = 0;
+                SET disable_parquet_prefetching = true;
                 SET allowed_paths = [{quote_text(str(path))}, {quote_path(path)}];
                 SET enable_external_access = false;
                 SET lock_configuration = true;

@@ -4,6 +4,7 @@ import copy
 import inspect
 import math
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import partial
 from typing import Any, Protocol, TypeAlias
@@ -63,7 +64,8 @@ class _WholeColumn:
         _core.require_memory(size, "learning a transform from its whole column")
 
     def state(self) -> State:
-        return self._learn(np.concatenate(self._parts))
+        whole, self._parts = np.concatenate(self._parts), []
+        return self._learn(whole)
 
 
 def _deviation(state: State, ddof: float) -> float:
@@ -111,6 +113,38 @@ class _Median:
         return state["median"]
 
 
+class _KnotsFound(Exception):
+    pass
+
+
+class _StateUpToKnots(dict[str, Any]):
+    """Stops a spline once it has learnt all, before it is evaluated on the whole column."""
+
+    def __setitem__(self, key: str, value: Any) -> None:
+        super().__setitem__(key, value)
+        if key == "knots":
+            raise _KnotsFound
+
+
+def _learn_recurrence(degree: int, values: Floats) -> State:
+    """The three-term recurrence of formulaic's ``poly``, holding two polynomials and not all."""
+    alpha: dict[int, float] = {}
+    norms: dict[int, float] = {}
+    earlier, current = np.zeros_like(values), np.ones_like(values)
+    for k in range(degree + 1):
+        norms[k] = float(current @ current)
+        if not 0 < norms[k] < math.inf:
+            raise ValueError(f"the values are too few or too large for degree {degree}")
+        step = values * current
+        alpha[k] = float(step @ current) / norms[k]
+        np.subtract(values, alpha[k], out=step)
+        step *= current
+        earlier *= -norms[k] / norms.get(k - 1, 1)
+        earlier += step
+        earlier, current = current, earlier
+    return {"alpha": alpha, "norms2": norms}
+
+
 class _Basis:
     """One of formulaic's polynomial or spline bases."""
 
@@ -125,12 +159,18 @@ class _Basis:
             raise ValueError(f"a basis may have from 1 to {MOST_BASIS_COLUMNS} columns")
 
     def learner(self) -> Learner:
-        def learn(values: Floats) -> State:
-            state: State = {}
-            self._function(values, **self._options, _state=state)
-            return state
+        if self._options.get("raw"):
+            return _Summary()  # There is nothing to learn.
+        if self._function is TRANSFORMS["poly"]:
+            return _WholeColumn(partial(_learn_recurrence, self._options.get("degree", 1)), 5)
+        copies = 6 * self._width if self._options.get("constraints") == "center" else 4
+        return _WholeColumn(self._learn_knots, copies)
 
-        return _WholeColumn(learn, copies=2 * self._width + 4)
+    def _learn_knots(self, values: Floats) -> State:
+        state = _StateUpToKnots()
+        with suppress(_KnotsFound):
+            self._function(values, **self._options, _state=state)
+        return dict(state)
 
     def apply(self, values: Floats, state: State) -> Any:
         if len(state.get("knots", ())) > 2 * self._width + 8:
