@@ -21,12 +21,11 @@ from lineal.formulas.batches import (
     cluster_labels,
     encode,
     gather,
-    label_table,
     read_rows,
     refuse_level,
 )
 from lineal.formulas.design import Design
-from lineal.formulas.levels import Levels
+from lineal.formulas.levels import Levels, level_texts
 from lineal.formulas.sources import name_column, open_source
 from lineal.groups.fits import GroupFits
 from lineal.inference import sandwich
@@ -138,7 +137,15 @@ class GroupedFormulaFit(_Result):
         return GroupSummary(self.fits, self._notes())
 
     def _predict(self, batch: Batch, source: Source, unseen: Unseen) -> Floats:
-        return self.fits.predict(batch.x, label_table([batch], self.roles.by))
+        # Like levels, groups are matched by their text, whatever type each table gives them.
+        groups, all_keys = [], self.fits.keys.reshape(len(self.fits), -1)
+        for name, column in zip(self.roles.by, all_keys.T, strict=True):
+            keys = pd.unique(column)
+            codes = Levels(level_texts(pd.Index(keys).tolist())).codes(batch.grouping(name))
+            if codes.min() < 0:
+                raise refuse_level(batch.rows, ("grouping", name), name, codes, source, None)
+            groups.append(keys[codes])
+        return self.fits.predict(batch.x, tuple(groups))
 
     def _pages(self) -> list[Page]:
         return [replace(page, notes=[*page.notes, *self._notes()]) for page in self.fits._pages()]
@@ -159,6 +166,19 @@ class FormulaFit(_Result):
 
     def __post_init__(self) -> None:
         self._source: Source | None = None
+        design, means = self.design, self.level_means
+        p, n_targets = len(design.feature_names), len(design.target_names)
+        if getattr(self.estimator, "n_features_in_", p) != p or not hasattr(
+            self.estimator, "predict"
+        ):
+            raise ValueError("the estimator does not take the formula's columns")
+        expected = means and (
+            self.roles.absorb,
+            (len(means.levels), p + n_targets),
+            (len(means.levels),),
+        )
+        if means and (means.name, means.means.shape, means.weights.shape) != expected:
+            raise ValueError("the absorbed effects do not match the formula")
 
     def __getstate__(self) -> dict[str, Any]:
         """Rows never travel with a fit."""

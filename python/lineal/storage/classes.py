@@ -1,6 +1,9 @@
 """The classes that a model file may name, and how each is taken apart and built again."""
 
+import dataclasses
 import inspect
+import types
+import typing
 from importlib import import_module
 from typing import Any
 
@@ -87,6 +90,8 @@ def build(name: str, fields: dict[str, Any]) -> Any:
     if cls is None:
         raise ValueError(f"it names the class {name!r}, which this lineal does not load")
     learnt = {key: fields.pop(key) for key in list(fields) if _is_learnt(key)}
+    if dataclasses.is_dataclass(cls) or issubclass(cls, tuple):
+        _check_types(cls, fields)
     result = cls(**fields)
     if learnt:
         if name in _RECORDS:
@@ -95,6 +100,29 @@ def build(name: str, fields: dict[str, Any]) -> Any:
     if not _is_consistent(result):
         raise ValueError(f"the parts of its {name} do not fit together")
     return result
+
+
+def _check_types(cls: Any, fields: dict[str, Any]) -> None:
+    for name, hint in typing.get_type_hints(cls).items():
+        if name in fields and not _has_type(fields[name], hint):
+            raise ValueError(f"its {cls.__name__} has the wrong kind of {name}")
+
+
+def _has_type(value: Any, hint: Any) -> bool:
+    origin, inner = typing.get_origin(hint) or hint, typing.get_args(hint)
+    if origin in (typing.Union, types.UnionType):
+        return any(_has_type(value, choice) for choice in inner)
+    if origin is typing.Literal:
+        return isinstance(value, str) and value in inner
+    if origin is Any or (origin is int and isinstance(value, np.integer)):
+        return True
+    if not isinstance(value, origin):
+        return False
+    if origin is dict:
+        return all(_has_type(k, inner[0]) and _has_type(v, inner[1]) for k, v in value.items())
+    if origin is list or (origin is tuple and inner[-1] is ...):
+        return all(type(item) is inner[0] or _has_type(item, inner[0]) for item in value)
+    return origin is not tuple or (len(value) == len(inner) and all(map(_has_type, value, inner)))
 
 
 def _is_floats(values: Any) -> bool:
