@@ -101,16 +101,36 @@ def test_penalised_fits_code_every_level(table):
 
 
 @pytest.mark.parametrize(
-    "name", ["Intercept", "1", "0", "a b", "log(x)", "a`b", "it's", "__import__('os')", "g", "é"]
+    "name",
+    [
+        "Intercept",
+        "1",
+        "0",
+        "a b",
+        "log(x)",
+        "a`b",
+        "it's",
+        "__import__('os')",
+        "g",
+        "é",
+        "yield",
+        "_lineal_7a_",
+    ],
 )
 def test_a_name_is_only_a_name(name, table):
     expected = lineal.fit_formula("y ~ x", table).coef.to_numpy()
     renamed = table[["y", "x"]].rename(columns={"x": name})
     quoted = [f"`{name}`", f"log(exp(`{name}`))", f"Q({name!r})"]
-    for term in ["."] if "`" in name or "'" in name else [".", *quoted]:
+    for term in ["."] if "`" in name else [".", *quoted[: 2 if "_" in name else 3]]:
         coef = lineal.fit_formula(f"y ~ {term}", renamed).coef
         assert coef.index.is_unique
         assert_close(coef.to_numpy(), expected, 1e-13)
+
+
+def test_one_quoted_name_may_start_another(table):
+    renamed = table.rename(columns={"z": "a b", "w": "a b c"})
+    X = lineal.fit_formula("y ~ I(`a b c` / `a b`)", renamed).matrices()[0]
+    assert_close(X["I(`a b c` / `a b`)"], table.w / table.z, 0)
 
 
 def test_names_with_dots(table):
@@ -134,6 +154,7 @@ def test_the_dot_leaves_out_columns_with_another_role(table):
         ("y - z ~ x", r"inside I\(\)"),
         ("y ~ 2:x", r"I\(2 \* x\)"),
         ("y ~ x | firm", "absorb"),
+        ("y ~ 0", "no term and no intercept"),
         ("x + z", "needs a target"),
         ("", "needs a target"),
         ("y ~ x +", "cannot read the formula"),

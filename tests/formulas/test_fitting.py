@@ -66,6 +66,10 @@ def test_a_formula_of_the_intercept_alone(table):
     assert_close(fit.predict(table[:2]), [table.y.mean()] * 2, 1e-14)
     assert_close(fit.summary().stderr, [table.y.sem()], 1e-13)
     assert lineal.anova(fit, larger).f_statistic == pytest.approx(larger.summary().f_statistic)
+    with pytest.raises(ValueError, match="needs a feature"):
+        lineal.fit_formula("y ~ 1", table, lineal.BayesianRegression())
+    with pytest.raises(ValueError, match="needs a term"):
+        lineal.fit_formula("y ~ 1", table, by="g")
 
 
 @pytest.mark.parametrize("form", ["pandas", "nullable pandas", "Polars", "Arrow", "CSV", "Parquet"])
@@ -106,6 +110,8 @@ def test_dropped_rows_teach_nothing(table):
         ),
         (lambda t: t, {"weights": "g"}, "weights: it needs numbers"),
         (lambda t: t.assign(w=0), {"weights": "w", "absorb": "g"}, "all zero"),
+        (lambda t: t.assign(x=t.x * 1j), {}, "complex numbers"),
+        (lambda t: t.assign(x=[[1]] * len(t)), {}, "single values"),
         (lambda t: t, {"missing": "omit"}, "missing must be one of"),
         (lambda t: t, {"by": "g", "absorb": "firm"}, "cannot be combined"),
         (lambda t: t, {"absorb": "Firm"}, "did you mean 'firm'"),
@@ -240,6 +246,17 @@ def test_by_fits_each_group(form, table, tmp_path):
         assert tuple(fits.keys[j]) == key
         assert_close(fits.coef[j], expected.params[["x", "ok[T.True]"]], 1e-10)
         assert_close(predicted[rows.index], expected.fittedvalues, 1e-10)
+
+
+def test_groups_are_matched_across_kinds_of_table(table, tmp_path):
+    table["day"] = pd.Timestamp("2024-01-01") + pd.to_timedelta(table.k, "D")
+    for by in ("day", ["day", "ok"]):
+        fits = lineal.fit_formula("y ~ x", table, by=by)
+        assert_close(fits.predict(FORMS["CSV"](table, tmp_path)), fits.predict(table), 0)
+    with pytest.raises(
+        ValueError, match="row 0: '1999-01-01' is not one of the fit's levels of day"
+    ):
+        fits.predict(table.assign(day="1999-01-01"))
 
 
 def test_the_published_iris_fits():

@@ -40,8 +40,11 @@ def read_series(series: Any, as_label: bool) -> Column:
     if isinstance(series.dtype, pd.CategoricalDtype):
         return series.array.as_ordered()
     kind = "boolean" if series.dtype.kind == "b" else pd.api.types.infer_dtype(series)
-    if as_label or kind not in _NUMERIC_OBJECTS:
-        return categorize(series)
+    if kind != "complex" and (as_label or kind not in _NUMERIC_OBJECTS):
+        try:
+            return categorize(series)
+        except TypeError as error:
+            raise ValueError(f"column {series.name!r} must hold single values: {error}") from None
     return read_column(series, f"column {series.name!r}")[0]
 
 

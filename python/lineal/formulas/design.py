@@ -155,21 +155,29 @@ class Design:
 
 def plan_products(formula: Formula, with_baseline: list[str], spanned: bool) -> list[list[Product]]:
     """Code each term so that none repeats an earlier one, or a constant if that is ``spanned``."""
-    if not with_baseline:
-        return [[[(name, False) for name in term]] for term in formula.terms]
-    # formulaic decides this from the kinds of the operands alone, so two made-up rows will do.
-    name_of = {f"v{j}": name for j, name in enumerate(formula.predictors)}
-    stand_in = {name: short for short, name in name_of.items()}
-    two_rows = {
-        short: pd.Categorical(["a", "b"]) if name in with_baseline else np.zeros(2)
-        for short, name in name_of.items()
-    }
-    terms = ["1"] * spanned + [":".join(stand_in[name] for name in term) for term in formula.terms]
-    matrix = formulaic.Formula(terms, _ordering="none").get_model_matrix(pd.DataFrame(two_rows))
-    return [
-        [[(name_of[f.factor.expr], f.reduced) for f in part.factors] for part in term.scoped_terms]
-        for term in matrix.model_spec.structure[spanned:]
-    ]
+    products = {term: [[(name, False) for name in term]] for term in formula.terms}
+    # Terms can overlap only if they differ in nothing but categories.
+    rest = {term: frozenset(term).difference(with_baseline) for term in formula.terms}
+    shared = {others for term, others in rest.items() if len(others) < len(term)}
+    terms = [term for term, others in rest.items() if others in shared]
+    if terms:
+        # formulaic goes by the kinds of the operands alone, so two made-up rows will do.
+        stand_in = {name: f"v{j}" for j, name in enumerate(set(itertools.chain(*terms)))}
+        name_of = {short: name for name, short in stand_in.items()}
+        two_rows = pd.DataFrame(
+            {
+                short: pd.Categorical(["a", "b"]) if name in with_baseline else np.zeros(2)
+                for name, short in stand_in.items()
+            }
+        )
+        texts = ["1"] * spanned + [":".join(map(stand_in.__getitem__, term)) for term in terms]
+        spec = formulaic.Formula(texts, _ordering="none").get_model_matrix(two_rows).model_spec
+        for term, coded in zip(terms, spec.structure[spanned:], strict=True):
+            products[term] = [
+                [(name_of[part.factor.expr], part.reduced) for part in product.factors]
+                for product in coded.scoped_terms
+            ]
+    return list(products.values())
 
 
 def column_names(name: str, values: Any) -> list[str]:

@@ -1,6 +1,7 @@
 """From the text of a formula to its terms, with formulaic's grammar."""
 
 import keyword
+import re
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
@@ -15,8 +16,7 @@ from lineal.formulas.expressions import Factor, Node, read_factor, replace_quote
 
 _HIGHEST_ORDER = 8
 
-# formulaic would take a column named 1 for the intercept.
-_COLUMN_ONE = "Q('1')"
+_STAND_IN = re.compile(r"_lineal_([0-9a-f]*)_")
 
 
 @dataclass
@@ -57,41 +57,47 @@ def parse_formula(text: str, source: Source, set_aside: Collection[str]) -> Form
     """``.`` stands for the columns that are neither on the left nor ``set_aside``."""
     if not isinstance(text, str):
         raise TypeError(f"formula must be text such as 'y ~ a + b', not {type(text).__name__}")
-    safe = replace_quoted_names(text, _safe_name)
+    safe = replace_quoted_names(text, lambda name: f" {_disguise(name)} ")
     try:
         tree = DefaultFormulaParser().get_ast(safe)
         taken = {*set_aside, *_check_tree(tree, source)}
-        rest = [_COLUMN_ONE if name == "1" else name for name in source.names if name not in taken]
+        rest = [_disguise(name) for name in source.names if name not in taken]
         parsed = formulaic.Formula(safe, _context={"__formulaic_variables_available__": rest})
     except (FormulaicError, SyntaxError, RecursionError, IndexError) as error:
-        reason = str(error).partition("\n")[0]
+        reason = _reveal(str(error).partition("\n")[0])
         raise ValueError(
             f"cannot read the formula {text!r}: {reason} "
-            "(a name with spaces or signs goes between backticks)"
+            "(a name with spaces or signs, or one that Python reserves, goes between backticks)"
         ) from None
 
+    terms = [term.factors for term in parsed.rhs if term != "1"]
     factors = [factor for term in (*parsed.lhs, *parsed.rhs) for factor in term.factors]
-    terms = [tuple(factor.expr for factor in term.factors) for term in parsed.rhs]
-    numbers = {f.expr for f in factors if f.eval_method.value == "literal"}
-    if any(len(term) > 1 and numbers.intersection(term) for term in terms):
-        raise ValueError(
-            "a number cannot be part of an interaction; for a multiple, write I(2 * x)"
-        )
-    plain = [f.expr for f in factors if f.eval_method.value == "lookup" and f.expr != _COLUMN_ONE]
+    if any(factor.eval_method.value == "literal" for term in terms for factor in term):
+        raise ValueError("a number cannot be in an interaction; for a multiple, write I(2 * x)")
+
+    def name_of(factor: Any) -> str:
+        return _reveal(factor.expr, quote="" if factor.eval_method.value == "lookup" else "`")
+
     return Formula(
         text,
-        targets=[term.factors[0].expr for term in parsed.lhs],
-        terms=[term for term in terms if term != ("1",)],
-        has_intercept=("1",) in terms,
-        plain=list(dict.fromkeys(plain)),
+        targets=[name_of(term.factors[0]) for term in parsed.lhs],
+        terms=[tuple(map(name_of, term)) for term in terms],
+        has_intercept=len(terms) < len(parsed.rhs),
+        plain=list(dict.fromkeys(name_of(f) for f in factors if f.eval_method.value == "lookup")),
     )
 
 
-def _safe_name(name: str) -> str:
-    # formulaic would put needless backticks back around every match, as in lo`g`(`g`).
-    if name.isidentifier() and not keyword.iskeyword(name):
-        return f" {name} "
-    return _COLUMN_ONE if name == "1" else f"`{name}`"
+def _disguise(name: str) -> str:
+    """A plain word for formulaic, which mangles some quoted names and takes `1` for a constant."""
+    is_plain = name.isidentifier() and not (keyword.iskeyword(name) or _STAND_IN.search(name))
+    return name if is_plain else f"_lineal_{name.encode(errors='surrogatepass').hex()}_"
+
+
+def _reveal(text: object, quote: str = "`") -> str:
+    def name(found: re.Match[str]) -> str:
+        return quote + bytes.fromhex(found[1]).decode(errors="surrogatepass") + quote
+
+    return _STAND_IN.sub(name, str(text))
 
 
 def _walk(tree: Any) -> Iterator[Any]:
@@ -104,8 +110,8 @@ def _walk(tree: Any) -> Iterator[Any]:
 
 def _columns(token: Any) -> list[str]:
     if token.kind.value == "python":
-        return read_factor(token.token).columns
-    return [token.token] if token.kind.value == "name" else []
+        return read_factor(_reveal(token.token)).columns
+    return [_reveal(token.token, quote="")] if token.kind.value == "name" else []
 
 
 def _check_tree(tree: Any, source: Source) -> list[str]:
@@ -134,15 +140,18 @@ def _check_operator(symbol: str, first: Any = None, second: Any = None) -> None:
             f"a formula cannot have {symbol} on its right; for fixed effects, use absorb"
         )
     is_operand = first is not None and not isinstance(first, ASTNode)
+    first, second = (
+        _reveal(side) if not isinstance(side, ASTNode) else "" for side in (first, second)
+    )
     if symbol in ("^", "**"):
         if is_operand:
             raise ValueError(
                 f"in a formula, {first}{symbol}{second} would mean just {first}; "
                 f"for a power, write I({first}**{second})"
             )
-        if not (str(second).isdecimal() and 1 <= int(str(second)) <= _HIGHEST_ORDER):
+        if not (second.isdecimal() and 1 <= int(second) <= _HIGHEST_ORDER):
             raise ValueError(f"the order after {symbol} must be from 1 to {_HIGHEST_ORDER}")
-    if symbol in ("*", ":") and is_operand and str(first) == str(second):
+    if symbol in ("*", ":") and is_operand and first == second:
         raise ValueError(
             f"in a formula, {first}{symbol}{second} would mean just {first}; "
             f"for its square, write I({first}**2)"

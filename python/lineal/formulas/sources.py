@@ -13,8 +13,14 @@ from lineal.files.source import Columns, Source, count_rows
 from lineal.inputs.dataset import require_same_index
 from lineal.inputs.tables import as_table
 
+_FILE_OPTIONS = ("delimiter", "decimal", "thousands", "encoding", "skip")
+
 
 def open_source(data: Input, file_options: dict[str, Any]) -> Source:
+    if unknown := file_options.keys() - _FILE_OPTIONS:
+        raise TypeError(
+            f"{min(unknown)} is no option; those of a file are {', '.join(_FILE_OPTIONS)}"
+        )
     if isinstance(data, str | os.PathLike):
         return open_file(data, **file_options)
     if file_options:

@@ -84,6 +84,8 @@ class LinearModel(RegressorMixin, Estimator):  # type: ignore[misc]
     #: classes differ in this, and each of ours follows its namesake.
     _flattens_one_target: ClassVar[bool] = False
     _many_targets: ClassVar[bool] = True
+    #: Whether it can fit a formula such as ``y ~ 1``.
+    _needs_features: ClassVar[bool] = True
 
     fit_intercept: bool
     n_jobs: int | None
@@ -186,6 +188,8 @@ class LinearModel(RegressorMixin, Estimator):  # type: ignore[misc]
     def _problem(
         self, schema: Schema, data: Dataset | None = None, moments: Moments | None = None
     ) -> Problem:
+        if schema.n_features == 0 and self._needs_features:
+            raise ValueError(f"{type(self).__name__} needs a feature beside the intercept")
         if not (schema.y_is_vector or self._many_targets):
             name = type(self).__name__
             if schema.n_targets > 1:

@@ -37,6 +37,8 @@ class LinearRegression(MomentModel):
         rss_: The weighted sum of squared residuals, for each target.
     """
 
+    _needs_features = False
+
     rank_: int | None
     solver_: str
 
