@@ -58,6 +58,8 @@ class Expansion final : public Matrix {
   [[nodiscard]] bool is_sparse() const override { return false; }
 
   void pack(Range rows, Range cols, Panel& panel, Index panel_column) const override;
+  void gather(std::span<const Index> rows, Range cols, Panel& panel,
+              Index panel_column) const override;
   void read(Index row, Index col, MatrixSlice out) const override;
   [[nodiscard]] Entries row(Index i, double* buffer) const override;
   [[nodiscard]] Entries column(Index j, double* buffer) const override;

@@ -225,6 +225,20 @@ void Expansion::pack(Range rows, Range cols, Panel& panel, Index panel_column) c
   });
 }
 
+void Expansion::gather(std::span<const Index> rows, Range cols, Panel& panel,
+                       Index panel_column) const {
+  Panel packed(std::ssize(rows), inputs_->cols());
+  inputs_->gather(rows, {0, inputs_->cols()}, packed, 0);
+  MatrixXd chosen(std::ssize(rows), inputs_->cols());
+  for (Index j = 0; j < chosen.cols(); ++j) {
+    for (Index i = 0; i < chosen.rows(); ++i) chosen(i, j) = packed(i, j);
+  }
+  // An error must name the row's place among all the rows.
+  if (!chosen.allFinite()) inputs_->require_finite({0, inputs_->rows()});
+  select(cols, std::make_unique<DenseMatrix>(chosen))
+      .pack({0, chosen.rows()}, {0, cols.count}, panel, panel_column);
+}
+
 void Expansion::read(Index row, Index col, MatrixSlice out) const {
   for_tiles({row, out.rows()}, {col, out.cols()}, [&](const MatrixView& values, Index i, Index j) {
     out.block(i, j, values.rows(), values.cols()) = values;
