@@ -171,7 +171,7 @@ CONTENDERS = {
 
 
 def lasso(name, data, target, *without):
-    """A peer is left out only where it takes ten seconds or so, and is far from the fastest."""
+    """A peer is left out only where it takes five seconds or more, far behind the fastest."""
     contenders = {peer: run for peer, run in CONTENDERS.items() if peer not in without}
     return Job(name, data, contenders, largest_gap, GAP, target)
 
@@ -182,16 +182,25 @@ def down_to(eps):
 
 ONE = np.array([0.05])
 
+SLOW_ON_TALL = "celer", "skglm", "adelie"
+
 test_paths = race(
     [
-        lasso("Lasso path, 100,000 × 200", dense(100_000, 200, down_to(1e-3)), 3),
-        lasso("Lasso path, 5,000 × 2,000", dense(5000, 2000, down_to(1e-3)), 3, "celer", "glmnet"),
+        lasso("Lasso path, 100,000 × 200", dense(100_000, 200, down_to(1e-3)), 3, *SLOW_ON_TALL),
+        lasso(
+            "Lasso path, 5,000 × 2,000",
+            dense(5000, 2000, down_to(1e-3)),
+            3,
+            *SLOW_ON_TALL,
+            "glmnet",
+        ),
         lasso("Lasso path, 500 × 20,000", dense(500, 20_000, down_to(1e-2)), 5, "scikit-learn"),
         lasso(
             "Sparse lasso path, 20,000 × 50,000",
             thin(20_000, 50_000, down_to(1e-2)),
             2,
             "scikit-learn",
+            "celer",
         ),
     ]
 )

@@ -76,7 +76,8 @@ def descend_coordinates(
         (path,) = solve_paths([problem], penalty, Schedule(np.array([alpha / weight])))
         chosen = alphas == alpha
         coef[:, chosen], intercept[chosen] = path.coef[0, chosen].T, path.intercept[0, chosen]
-        rss[chosen] = root_mean_squares(problem, path)[0, chosen] ** 2 * weight
+        with np.errstate(over="ignore"):
+            rss[chosen] = root_mean_squares(problem, path)[0, chosen] ** 2 * weight
     return LeastSquaresFit(coef, intercept, rss, None, [], [], True, "coordinate_descent")
 
 

@@ -114,9 +114,8 @@ void Solver::screen(double share) {
   const auto last = candidates.begin() + std::min(std::ssize(candidates), wanted);
   std::nth_element(candidates.begin(), last, candidates.end(),
                    [&](Index a, Index b) { return urgency_[a] > urgency_[b]; });
-  std::sort(candidates.begin(), last);
   working_.insert(working_.end(), candidates.begin(), last);
-  std::inplace_merge(working_.begin(), working_.begin() + active, working_.end());
+  std::ranges::sort(working_);
   columns_->hold(working_);
 }
 
@@ -267,8 +266,9 @@ void Solver::follow(std::span<const double> alphas,
         newton_.restart();
         extrapolate(stop[i].alpha);
       }
-      outcomes[i] = descend(stop[i].position ? 1 : std::max(2.0, waypoint_tol / options_->tol),
-                            again ? *resumed : 0);
+      outcomes[i] =
+          descend(stop[i].position ? 1 : std::max(2.0, waypoint_tol / (options_->tol + 0x1p-52)),
+                  again ? *resumed : 0);
       save(solutions[i]);
       states.middleCols(i * width, width) = states_;
     }

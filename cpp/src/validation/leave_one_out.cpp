@@ -266,6 +266,7 @@ LeaveOneOut leave_one_out(const Problem& problem, const Matrix& x, const Matrix&
     const Panel gains = pack_whole(spectrum.gains);
     require_memory(8 * size_product(targets, rank + lanes, count + lanes), "leave-one-out");
     std::vector<Panel> fits;
+    fits.reserve(targets);
     for (Index k = 0; k < targets; ++k) {
       fits.push_back(pack_whole(MatrixXd(loads.col(k).asDiagonal() * spectrum.gains)));
     }

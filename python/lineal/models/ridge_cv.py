@@ -1,6 +1,6 @@
 """Ridge with the penalty chosen by leave-one-out or any other cross-validation."""
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from typing import Any
 
 import numpy as np
@@ -97,43 +97,18 @@ class RidgeCV(CrossValidatedModel):
             return super()._cross_validate(problem, X, y, groups)
         if groups is not None:
             raise ValueError("cv=None would ignore groups; pass a splitter such as GroupKFold")
-        data, schema = problem.require_rows("leave-one-out"), problem.schema
-        model = self._configure(Ridge)
-        factors = model._penalty(schema).penalty_factor
-        alphas = check_alphas(self.alphas)
+        data = problem.require_rows("leave-one-out")
+        model, alphas = self._configure(Ridge), check_alphas(self.alphas)
         store = check_flag("store_cv_results", self.store_cv_results)
         scored = self.scoring not in (None, _SQUARED_ERROR)
-        counted = np.ones(data.n_rows, bool) if data.weights is None else data.weights > 0
-        # Rows of zero weight add nothing to the rank, but would still be in the dual's matrix.
-        tall = max(int(counted.sum()), data.n_rows // 4) > schema.n_features + 1
-        state = (
-            problem.require_moments().state
-            if tall or not np.all(1 if factors is None else factors)
-            else None
-        )
-        roots, spread, residuals = _core.ridge_leave_one_out(
-            data,
-            state,
-            problem.fit_intercept,
-            alphas,
-            factors,
-            self.scaling,
-            store or scored,
-            problem.threads,
-        )
-        residuals = (
-            residuals.reshape(len(residuals), -1, len(alphas)) if residuals.size else residuals
-        )
-        predictions = (
-            _core.to_dense(data.y)[..., None] - residuals if store or scored else residuals
-        )
+        if scored and self.rule == "1se":
+            raise ValueError("rule='1se' with cv=None needs the default scoring")
+        weights = np.ones(data.n_rows) if data.weights is None else data.weights
+        roots, spread, residuals = _leave_one_out(problem, model, alphas, keep=store or scored)
 
         if scored:
-            if self.rule == "1se":
-                raise ValueError("rule='1se' with cv=None needs the default scoring")
-            loss = -self._scores(
-                problem, iter(np.moveaxis(predictions, 2, 0)), np.flatnonzero(counted)
-            )
+            predictions = _core.to_dense(data.y) - np.moveaxis(residuals, 2, 0)
+            loss = -self._scores(problem, predictions, np.flatnonzero(weights))
             error, unit = np.zeros_like(loss), 1.0
         else:
             unit = np.nanmax(np.fmin.reduce(roots), initial=0) or 1.0
@@ -142,9 +117,11 @@ class RidgeCV(CrossValidatedModel):
             loss, error = self._pool(squares), self._pool(squares * spread)
         solution = self._finish(problem, model, alphas, loss, error, roots[..., None], unit)
         if store:
-            weights = 1.0 if data.weights is None else data.weights[:, None, None]
-            kept = weights * residuals**2 if self.scoring is None else predictions
-            solution.attributes["cv_results_"] = kept[:, 0] if schema.y_is_vector else kept
+            if self.scoring is None:
+                kept = weights[:, None, None] * residuals**2
+            else:
+                kept = _core.to_dense(data.y)[..., None] - residuals
+            solution.attributes["cv_results_"] = kept[:, 0] if data.schema.y_is_vector else kept
         return solution
 
     def _select(self, whole: Problem, folds: Iterator[Fold]) -> Solution:
@@ -183,7 +160,7 @@ class RidgeCV(CrossValidatedModel):
         rows = np.repeat(np.arange(data.n_rows), fold.test_counts())
         return self._scores(whole, predict_path(data, path, whole.threads), rows)
 
-    def _scores(self, whole: Problem, predictions: Iterator[Floats], rows: Numbers) -> Floats:
+    def _scores(self, whole: Problem, predictions: Iterable[Floats], rows: Numbers) -> Floats:
         """A scorer's verdicts on these rows, alphas × groups of targets that share an alpha."""
         data = whole.require_rows("scoring")
         scorer = get_scorer(self.scoring)
@@ -223,6 +200,23 @@ class RidgeCV(CrossValidatedModel):
             mse_path_=squares if several else squares[0],
         )
         return solution
+
+
+def _leave_one_out(
+    problem: Problem, model: Ridge, alphas: Floats, *, keep: bool
+) -> tuple[Floats, Floats, Floats]:
+    """The fields of the C++ struct LeaveOneOut, with residuals as rows × targets × alphas."""
+    data, schema = problem.require_rows("leave-one-out"), problem.schema
+    factors = model._penalty(schema).penalty_factor
+    counted = data.n_rows if data.weights is None else int(np.count_nonzero(data.weights))
+    # Rows of zero weight add nothing to the rank, but would still be in the dual's matrix.
+    wide = max(counted, data.n_rows // 4) <= schema.n_features + 1
+    state = None if wide and (factors is None or factors.all()) else problem.require_moments().state
+    settings = alphas, factors, model.scaling, keep, problem.threads
+    roots, spread, residuals = _core.ridge_leave_one_out(
+        data, state, problem.fit_intercept, *settings
+    )
+    return roots, spread, residuals.reshape(-1, schema.n_targets, len(alphas))
 
 
 def _deviations(problem: Problem) -> Floats:
