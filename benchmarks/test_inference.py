@@ -11,6 +11,8 @@ import lineal
 from benchmarks.data import regression, relative_error
 from benchmarks.harness import Job, race
 
+LAGS = 10
+
 
 @dataclass
 class Data:
@@ -48,21 +50,19 @@ def make(n, p, n_groups=None, *, needs):
 def lineal_summary(data, cov_type):
     model = lineal.LinearRegression().fit(data.X, data.y)
     rows = () if cov_type == "classical" else (data.X, data.y)
-    report = model.summary(*rows, cov_type=cov_type, clusters=data.groups, **LAGS.get(cov_type, {}))
+    lags = LAGS if cov_type == "HAC" else None
+    report = model.summary(*rows, cov_type=cov_type, clusters=data.groups, lags=lags)
     str(report)
     return report.stderr
 
 
 def statsmodels_summary(data, cov_type):
     api = pytest.importorskip("statsmodels.api")
-    options = {"cluster": {"groups": data.groups}, "HAC": {"maxlags": 10}}.get(cov_type)
+    options = {"cluster": {"groups": data.groups}, "HAC": {"maxlags": LAGS}}.get(cov_type)
     kind = "nonrobust" if cov_type == "classical" else cov_type
     result = api.OLS(data.y, data.design).fit(cov_type=kind, cov_kwds=options)
     str(result.summary())
     return result.bse
-
-
-LAGS = {"HAC": {"lags": 10}}
 
 
 def stderr_error(data, found, cov_type):
@@ -80,8 +80,8 @@ def stderr_error(data, found, cov_type):
         scores = np.column_stack([np.bincount(data.groups, column) for column in scores.T])
         scores *= np.sqrt(len(scores) / (len(scores) - 1) * (n - 1) / (n - k))
     variances = np.einsum("ij,ij->j", scores, scores)
-    for lag in range(1, 11 if cov_type == "HAC" else 1):
-        variances += 2 * (1 - lag / 11) * np.einsum("ij,ij->j", scores[lag:], scores[:-lag])
+    for lag in range(1, LAGS + 1 if cov_type == "HAC" else 1):
+        variances += 2 * (1 - lag / (LAGS + 1)) * np.einsum("ij,ij->j", scores[lag:], scores[:-lag])
     return relative_error(found, np.sqrt(variances))
 
 
@@ -101,13 +101,8 @@ def summary_job(n, p, cov_type, target):
 
 
 def polars_ds_groups(data):
+    """polars-ols is left out of these jobs, since it is about ten times slower on small groups."""
     fit = pytest.importorskip("polars_ds").lin_reg(*data.names, target="y", add_bias=True)
-    return data.frame.group_by("group").agg(fit.alias("coef"))
-
-
-def polars_ols_groups(data):
-    pytest.importorskip("polars_ols")
-    fit = pl.col("y").least_squares.ols(*data.names, add_intercept=True, mode="coefficients")
     return data.frame.group_by("group").agg(fit.alias("coef"))
 
 
@@ -146,7 +141,6 @@ def groups_job(n_groups, size, p, target, *, from_frame=True):
         {
             "lineal": partial(lineal_groups, from_frame=from_frame),
             "polars-ds": polars_ds_groups,
-            "polars-ols": polars_ols_groups,
         },
         lambda data, result: sampled_error(data, result, lambda g: data.groups == g, places),
         tolerance=1e-12,
@@ -214,6 +208,6 @@ test_rolling = race(
     [
         rolling_job(1_000_000, 5, 250, 3),
         rolling_job(1_000_000, 5, 25_000, 3),
-        rolling_job(200_000, 20, 250, 2),
+        rolling_job(100_000, 20, 250, 2),
     ]
 )

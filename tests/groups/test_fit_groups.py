@@ -185,6 +185,17 @@ def test_any_kind_of_features(convert):
     assert np.array_equal(fit_groups(LinearRegression(), convert(X), y, groups).coef, expected)
 
 
+@pytest.mark.parametrize("count", [5, 3000])
+def test_a_large_column_major_array_gives_the_same_fits(count):
+    X, y, groups = grouped(180_000, 12, count)
+    expected = fit_groups(LinearRegression(), X, y, groups).coef
+    X = np.asfortranarray(X)
+    assert np.array_equal(fit_groups(LinearRegression(), X, y, groups).coef, expected)
+    X[170_000, 11] = np.inf
+    with pytest.raises(ValueError, match="infinity in row 170000, column 11"):
+        fit_groups(LinearRegression(), X, y, groups)
+
+
 def test_threads_do_not_change_the_result():
     X, y, groups = grouped(100_000, count=3000)
     groups[::3] = 0

@@ -3,6 +3,7 @@
 #include <limits>
 #include <mutex>
 
+#include "kernels/block_ops.hpp"
 #include "kernels/pair_ops.hpp"
 #include "kernels/whole_numbers.hpp"
 #include "moments/chosen_rows.hpp"
@@ -27,6 +28,30 @@ void for_panels(const Matrix& x, const Matrix* y, const Execution& execution,
   });
 }
 
+/// Whether each value would otherwise come with a cache line of its own, and a copy is small.
+bool pays_to_copy(const Matrix& x, std::span<const Index> order) {
+  const auto* dense = dynamic_cast<const DenseMatrix*>(&x);
+  const double bytes = 8 * x.stored();
+  if (dense == nullptr || x.cols() < 10 || bytes < 0x1p24 ||
+      bytes > std::min(0x1p30, memory_limit() / 16)) {
+    return false;
+  }
+  const Block* block = dense->as_block();
+  if (block != nullptr && has_plain_rows(*block, block->type)) return false;
+  Index far = 0;
+  for (std::size_t i = 1; i < order.size(); i += 16) {
+    far += static_cast<Index>(std::abs(order[i] - order[i - 1]) >= 8);
+  }
+  return 32 * far > std::ssize(order);
+}
+
+std::unique_ptr<DenseMatrix> view_rows(const Buffer& values, const Matrix& like) {
+  using RowMajor = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+  if (!values) return nullptr;
+  return std::make_unique<DenseMatrix>(
+      Eigen::Map<const RowMajor>(values.get(), like.rows(), like.cols()));
+}
+
 }  // namespace
 
 void Grouping::validate(Index rows) const {
@@ -38,7 +63,10 @@ void Grouping::validate(Index rows) const {
 
 GroupedData::GroupedData(const Matrix& x_rows, const Matrix& y_rows, const Weights& row_weights,
                          const Grouping& groups, bool skip_missing, const Execution& execution)
-    : x(x_rows),
+    : copied_values(pays_to_copy(x_rows, groups.order) ? allocate(x_rows.rows() * x_rows.cols())
+                                                       : nullptr),
+      copy(view_rows(copied_values, x_rows)),
+      x(copy ? *copy : x_rows),
       y(y_rows),
       weights(row_weights),
       grouping(groups),
@@ -49,10 +77,16 @@ GroupedData::GroupedData(const Matrix& x_rows, const Matrix& y_rows, const Weigh
   const Index p = x.cols();
   std::vector<Index> narrow;
   for (Index j = 0; j < p; ++j) {
-    if (x.precision(j) > float64_precision) narrow.push_back(j);
+    if (x_rows.precision(j) > float64_precision) narrow.push_back(j);
   }
   std::mutex mutex;
-  for_panels(x, &y, execution, [&](Panel& panel, Range rows) {
+  for_panels(x_rows, &y, execution, [&](Panel& panel, Range rows) {
+    for (Index i = 0; copy && i < rows.count; ++i) {
+      double* row = copied_values.get() + (rows.first + i) * p;
+      for_vectors(p, [&](Index j, Index count) {
+        store_first(row + j, load(panel.column(j) + i * lanes), count);
+      });
+    }
     bool finite = true;
     for_vectors(p + y.cols(), [&](Index col, Index count) {
       Bits bad{};
@@ -65,7 +99,7 @@ GroupedData::GroupedData(const Matrix& x_rows, const Matrix& y_rows, const Weigh
       for (Index j = 0; j < p + y.cols(); ++j) {
         if (std::isfinite(panel(i, j))) continue;
         if (!skip_missing || std::isinf(panel(i, j))) {
-          (j < p ? x : y).refuse(panel(i, j), rows.first + i, j < p ? j : j - p);
+          (j < p ? x_rows : y).refuse(panel(i, j), rows.first + i, j < p ? j : j - p);
         }
         missing[rows.first + i] = 1;
       }

@@ -3,6 +3,7 @@
 #include <array>
 
 #include "kernels/panel.hpp"
+#include "lineal/dense_matrix.hpp"
 #include "lineal/groups.hpp"
 
 namespace lineal {
@@ -20,6 +21,8 @@ struct GroupedData {
     return !missing.empty() && missing[row] != 0 ? 0 : weights[row];
   }
 
+  Buffer copied_values;
+  std::unique_ptr<DenseMatrix> copy;  ///< The features row by row, where that pays.
   const Matrix& x;
   const Matrix& y;
   const Weights& weights;

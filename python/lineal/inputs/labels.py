@@ -39,12 +39,17 @@ def combine_labels(columns: list[Labels]) -> Labels:
     """One label for each combination that occurs."""
     if len(columns) == 1:
         return columns[0]
-    codes, firsts = _encode(np.column_stack([column.codes for column in columns]))
-    order = np.lexsort([column.codes[firsts] for column in reversed(columns)])
-    keys = np.empty((len(order), len(columns)), dtype=object)
+    codes, firsts = columns[0].codes, np.zeros(0, np.int64)
+    for column in columns[1:]:
+        # Neither factor exceeds the number of rows, so this cannot overflow.
+        joined = codes * len(column.keys) + column.codes
+        codes, firsts = _encode(joined)
+        order = np.argsort(joined[firsts])
+        codes, firsts = _renumber(codes, order), firsts[order]
+    keys = np.empty((len(firsts), len(columns)), dtype=object)
     for j, column in enumerate(columns):
-        keys[:, j] = np.fromiter(hashable_keys(column.keys), object)[column.codes[firsts[order]]]
-    return Labels(keys, _renumber(codes, order))
+        keys[:, j] = np.fromiter(hashable_keys(column.keys), object)[column.codes[firsts]]
+    return Labels(keys, codes)
 
 
 def hashable_keys(keys: Numbers) -> list[Any]:
@@ -133,7 +138,7 @@ def _encode(values: Numbers) -> tuple[Numbers, Numbers]:
         values = values.astype(f"U{size // 4}" if kind == "U" else f"S{size}", copy=False)
     elif kind not in "Mm":
         raise ValueError(f"values of type {values.dtype} cannot serve as labels")
-    words = np.ascontiguousarray(values[:, None] if values.ndim == 1 else values)
+    words = np.ascontiguousarray(values[:, None])
     return _core.encode_labels(words.view(np.uint64))
 
 
