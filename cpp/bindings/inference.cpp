@@ -3,6 +3,7 @@
 #include "convert.hpp"
 #include "lineal/groups.hpp"
 #include "lineal/labels.hpp"
+#include "lineal/validation.hpp"
 
 namespace lineal::bindings {
 namespace {
@@ -63,11 +64,13 @@ py::tuple deviations(py::handle dataset, int threads) {
   return py::make_tuple(to_array(x), to_array(y));
 }
 
-py::array errors_of(const Array& state, bool fit_intercept, const Array& coef,
-                    py::handle intercept) {
+py::array errors_of(const Array& state, const Array& coef, py::handle intercept, int threads) {
+  const Moments moments = to_moments(state);
   const Eigen::Map<const MatrixXd> slopes(coef.data(), coef.shape(1), coef.shape(0));
-  return to_array(
-      mean_squared_errors(Problem(to_moments(state), fit_intercept), slopes, to_vector(intercept)));
+  const VectorXd offsets = to_vector(intercept);
+  return to_array(run(threads, [&](const Execution& execution) {
+    return held_out_errors(moments, slopes, offsets, execution);
+  }));
 }
 
 py::array distances_of(const Array& state, bool fit_intercept, py::handle features, int threads) {
@@ -191,7 +194,7 @@ const Registration registration([](py::module_& module) {
   module.def("estimate", estimate);
   module.def("column_scales", column_scales);
   module.def("deviations", deviations);
-  module.def("mean_squared_errors", errors_of);
+  module.def("root_mean_squared_errors", errors_of);
   module.def("squared_distances", distances_of);
   module.def("residuals", residuals_of);
   module.def("add_scores", add_batch);

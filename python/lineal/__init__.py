@@ -17,10 +17,16 @@ if TYPE_CHECKING:
     from lineal.formulas.fitting import fit_formula as fit_formula
     from lineal.formulas.results import FormulaFit as FormulaFit
     from lineal.formulas.results import GroupedFormulaFit as GroupedFormulaFit
+    from lineal.groups.fits import GroupFits as GroupFits
+    from lineal.groups.fits import RollingFits as RollingFits
     from lineal.groups.fitting import fit_groups as fit_groups
     from lineal.groups.fitting import fit_rolling as fit_rolling
+    from lineal.inference.anova import Anova as Anova
     from lineal.inference.anova import anova as anova
+    from lineal.inference.diagnostics import Diagnostics as Diagnostics
     from lineal.inference.diagnostics import diagnose as diagnose
+    from lineal.inference.report import FitReport as FitReport
+    from lineal.inference.report import Report as Report
     from lineal.least_squares import lstsq as lstsq
     from lineal.models.bayes import BayesianRegression as BayesianRegression
     from lineal.models.bridge import BridgeRegression as BridgeRegression
@@ -44,14 +50,18 @@ if TYPE_CHECKING:
 
 # Names load on first use, because scikit-learn alone takes over half a second to import.
 _MODULE_OF = {
+    "Anova": "inference.anova",
     "BasisRegression": "basis.regression",
     "BayesianRegression": "models.bayes",
     "BridgeRegression": "models.bridge",
     "CollinearityWarning": "exceptions",
+    "Diagnostics": "inference.diagnostics",
     "ElasticNet": "models.lasso",
     "ElasticNetCV": "models.lasso_cv",
+    "FitReport": "inference.report",
     "FormulaFit": "formulas.results",
     "GradientDescent": "models.descent",
+    "GroupFits": "groups.fits",
     "GroupedFormulaFit": "formulas.results",
     "Lasso": "models.lasso",
     "LassoCV": "models.lasso_cv",
@@ -59,8 +69,10 @@ _MODULE_OF = {
     "Moments": "moments",
     "MultiTaskLasso": "models.lasso",
     "Path": "penalized",
+    "Report": "inference.report",
     "Ridge": "models.ridge",
     "RidgeCV": "models.ridge_cv",
+    "RollingFits": "groups.fits",
     "StochasticGradientDescent": "models.stochastic",
     "__version__": "_config",
     "anova": "inference.anova",

@@ -1,3 +1,5 @@
+from pathlib import Path
+
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -9,7 +11,7 @@ from lineal import LinearRegression
 from lineal.inference.estimate import Absorbed
 from lineal.inference.sandwich import Batch
 from lineal.inference.summary import summarize
-from tests.helpers import assert_close, regression
+from tests.helpers import assert_close, regression, run_python
 
 KINDS = ["HC0", "HC1", "HC2", "HC3", "HAC", "one way", "two ways"]
 
@@ -114,6 +116,34 @@ def test_a_row_of_leverage_one_leaves_the_other_errors_alone():
     X, y = regression()
     found = robust(np.column_stack([X, np.arange(40) == 0]), y, cov_type="HC3")
     assert_close(found.stderr[:4], robust(X[1:], y[1:], cov_type="HC3").stderr, 1e-12)
+
+
+def test_scores_that_cancel_within_clusters_give_no_test():
+    y = regression()[1]
+    labels = np.arange(40) % 4
+    report = robust(np.eye(4)[labels, 1:], y, cov_type="cluster", clusters=labels)
+    assert np.isnan([*report.p_values, report.f_p_value, report.test("x0 = x1").p_value]).all()
+    assert "zero or negative" in report.notes[0]
+
+
+@pytest.mark.once
+def test_memory_stays_far_below_a_copy():
+    if not Path("/proc/self/status").exists():
+        pytest.skip("this system does not report peak memory")
+    growth = run_python("""
+        import re, numpy as np, lineal
+        rng = np.random.default_rng(0)
+        X, y = rng.random((250_000, 50)), rng.random(250_000)
+        model = lineal.LinearRegression(n_jobs=2).fit(X, y)
+        str(model.summary())
+        peak = lambda: int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+        before = peak()
+        for cov_type in ("HC3", "HAC"):
+            model.summary(X, y, cov_type=cov_type)
+        model.summary(X, y, cov_type="cluster", clusters=np.arange(250_000) % 500)
+        print((peak() - before) * 1024 / X.nbytes)
+    """)
+    assert float(growth) < 0.25
 
 
 def test_default_and_zero_lags():

@@ -73,6 +73,14 @@ def test_a_missing_label_is_refused(values):
         read_labels(values, "groups")
 
 
+def test_several_columns():
+    rows = np.random.default_rng(0).integers(3, size=(50, 3))
+    for values in (rows, rows.tolist(), list(rows.T), tuple(rows.T.tolist()), pl.DataFrame(rows)):
+        keys, codes = read_labels(values, "groups")
+        assert keys.tolist() == np.unique(rows, axis=0).tolist()
+        assert keys[codes].tolist() == rows.tolist()
+
+
 def test_numbers_and_text_are_not_confused():
     with pytest.raises(ValueError, match="cannot be sorted"):
         read_labels([1, "1"], "groups")

@@ -33,10 +33,6 @@ struct Estimate {
   MatrixXd null_vectors;
 };
 
-/// The weighted mean squared error of any fit, for each target, in the Moments' units.
-[[nodiscard]] VectorXd mean_squared_errors(const Problem& problem, const MatrixView& coef,
-                                           const VectorView& intercept);
-
 /// |z|^2 for each row of `x`, or NaN for a row whose mean cannot be estimated.
 [[nodiscard]] VectorXd squared_distances(const Estimate& estimate, const Matrix& x,
                                          const Execution& execution);

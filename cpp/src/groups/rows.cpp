@@ -73,6 +73,7 @@ GroupedData::GroupedData(const Matrix& x_rows, const Matrix& y_rows, const Weigh
       precision(VectorXd::Constant(x.cols(), float64_precision)),
       missing(skip_missing ? x.rows() : 0) {
   require(y.rows() == x.rows() && weights.rows() == x.rows(), "the rows differ in number");
+  weights.require_positive();
   grouping.validate(x.rows());
   const Index p = x.cols();
   std::vector<Index> narrow;

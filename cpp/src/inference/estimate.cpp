@@ -1,7 +1,6 @@
 #include "kernels/pair_ops.hpp"
 #include "lineal/gram_factor.hpp"
 #include "lineal/inference.hpp"
-#include "runtime/message.hpp"
 
 namespace lineal {
 namespace {
@@ -71,20 +70,6 @@ Estimate::Estimate(const Problem& source, const Execution& execution) : problem(
           parameters(0, k) = source.intercept(slopes.view(), k) / source.moments().unit(p + k);
         }
       });
-}
-
-VectorXd mean_squared_errors(const Problem& problem, const MatrixView& coef,
-                             const VectorView& intercept) {
-  require(coef.cols() == problem.targets() && intercept.size() == problem.targets(),
-          "the coefficients do not match the targets");
-  VectorXd result(problem.targets());
-  for (Index k = 0; k < problem.targets(); ++k) {
-    const PairVector scaled = problem.to_scaled(coef.col(k), k);
-    const double bias = (intercept[k] - problem.intercept(scaled.view(), k)) /
-                        problem.moments().unit(problem.features() + k);
-    result[k] = problem.scaled_error(scaled.view(), k).hi + bias * bias;
-  }
-  return result;
 }
 
 }  // namespace lineal

@@ -11,8 +11,8 @@ from lineal._types import Floats, Input, Numbers
 from lineal.inference.summary import target_names_of
 from lineal.inference.tables import Page, Printable, Table
 from lineal.inputs import Matrix, Schema, read_features
-from lineal.inputs.dataset import feature_names, require_same_index
-from lineal.inputs.labels import hashable_keys, read_labels
+from lineal.inputs.dataset import feature_names
+from lineal.inputs.labels import hashable_keys, read_labels, require_labels_align
 
 #: In the order of the C++ enum ``FitStatus``.
 STATUSES = ("ok", "too_few_rows", "collinear", "dropped_columns", "failed")
@@ -131,7 +131,7 @@ class GroupFits(Fits):
     def predict(self, X: Input, groups: Input) -> Floats:
         """Predict each row from the fit of its group; NaN if that group could not be fitted."""
         x = read_features(X, self.schema, "the group fits")
-        require_same_index(X=X, groups=groups)
+        require_labels_align(groups, "groups", X=X)
         labels = read_labels(groups, "groups", x.shape[0])
         position_of = {key: position for position, key in enumerate(hashable_keys(self.keys))}
         try:

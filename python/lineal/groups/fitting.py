@@ -11,11 +11,13 @@ from lineal._types import Input
 from lineal.groups.fits import GroupFits, RollingFits
 from lineal.groups.loop import Arrays, fit_each
 from lineal.inputs import Dataset, read_dataset
-from lineal.inputs.dataset import require_same_index
-from lineal.inputs.labels import read_labels
+from lineal.inputs.labels import read_labels, require_labels_align
 from lineal.least_squares import SOLVERS
 from lineal.models.linear_regression import COLLINEAR, LinearRegression
 from lineal.models.ridge import Ridge
+
+# Past this, ridge on a small group is quicker through the dual, which the estimator chooses.
+_MOST_RIDGE_FEATURES = 256
 
 
 def fit_groups(
@@ -103,7 +105,7 @@ def fit_rolling(
 
 def _read(X: Input, y: Input, sample_weight: Input, groups: Input, owner: str) -> Dataset:
     data = read_dataset(X, y, sample_weight, owner=owner)
-    require_same_index(X=X, y=y, sample_weight=sample_weight, groups=groups)
+    require_labels_align(groups, "groups", X=X, y=y, sample_weight=sample_weight)
     if data.n_rows == 0:
         raise ValueError("there is nothing to fit: there are no rows")
     return data
@@ -121,7 +123,8 @@ def _native_options(estimator: Any, data: Dataset) -> tuple[bool, float, bool] |
         return fit_intercept, 0.0, estimator.collinear == "drop"
     alphas = check_numbers("alpha", estimator.alpha, data.schema.n_targets, "target")
     extras = (estimator.penalty_factor, estimator.bounds, estimator.scaling)
-    if (alphas != alphas[0]).any() or any(extra is not None for extra in extras):
+    plain = (alphas == alphas[0]).all() and all(extra is None for extra in extras)
+    if not plain or data.schema.n_features > _MOST_RIDGE_FEATURES:
         return None
     return fit_intercept, float(alphas[0]), False
 

@@ -137,7 +137,9 @@ def coefficients_of(model: LinearModel) -> tuple[Floats, Floats]:
 
 def model_errors(model: LinearModel, moments: Moments) -> Floats:
     """The mean squared error of the model's own coefficients, in the units of the moments."""
-    return _core.mean_squared_errors(moments.state, model.fit_intercept, *coefficients_of(model))
+    threads = thread_count(model.n_jobs)
+    errors = _core.root_mean_squared_errors(moments.state, *coefficients_of(model), threads)
+    return np.square(errors / _core.column_scales(moments.state, True)[0][moments.n_features :])
 
 
 def moments_of(model: LinearModel, data: Dataset | None = None) -> Moments:

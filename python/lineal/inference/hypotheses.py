@@ -22,7 +22,7 @@ _NUMBER = r"(?:\d+\.?\d*|\.\d+)(?:[eE][-+]?\d+)?"
 
 
 @dataclass(frozen=True, repr=False)
-class Test(Printable):
+class WaldTest(Printable):
     """A Wald test of ``R @ coef = r``. With many targets, each figure has a value per target.
 
     Attributes:
@@ -184,6 +184,14 @@ def _balanced(rows: Floats) -> Floats:
     return np.asarray(rows / np.where(sizes > 0, sizes, 1))
 
 
+def _least_variances(estimate: Estimate, matrices: Floats) -> Floats:
+    """For each target, the robust variance of an effect that cannot be told from zero.
+
+    Scores can cancel altogether, as within a cluster that has a parameter of its own.
+    """
+    return np.asarray(_SINGULAR * np.maximum(np.abs(matrices).max(axis=(1, 2)), estimate.variance))
+
+
 def wald_statistics(
     estimate: Estimate, covariance: Covariance, directions: Floats, gaps: Floats
 ) -> Floats:
@@ -192,9 +200,10 @@ def wald_statistics(
         if covariance.matrices is None or not directions.size:
             return np.asarray(np.square(gaps).sum(axis=1) / estimate.variance)
         result = np.full(len(gaps), np.nan)
+        least = _least_variances(estimate, covariance.matrices)
         for k, matrix in enumerate(covariance.matrices):
             values, vectors = linalg.eigh(directions.T @ matrix @ directions)
-            if values[0] > _SINGULAR * np.abs(matrix).max():
+            if values[0] > least[k]:
                 result[k] = (np.square(gaps[k] @ vectors) / values).sum()
     return result
 
@@ -206,19 +215,17 @@ def f_test(statistics: Any, df_num: Any, df_denom: float) -> tuple[Floats, Float
 
 
 def variances_along(estimate: Estimate, covariance: Covariance, rows: Floats) -> Floats:
-    """For each target, the variance of each row's product with the effects; NaN if negative."""
+    """For each target, the variance of each row's product with the effects; NaN if not positive."""
     if covariance.matrices is None:
         return np.outer(estimate.variance, np.square(rows).sum(axis=1))
     variances = (rows @ covariance.matrices * rows).sum(axis=2)
-    rounding = _SINGULAR * np.outer(
-        np.abs(covariance.matrices).max(axis=(1, 2)), np.square(rows).sum(axis=1)
-    )
-    return np.where(variances < -rounding, np.nan, np.maximum(variances, 0))
+    least = np.outer(_least_variances(estimate, covariance.matrices), np.square(rows).sum(axis=1))
+    return np.where(variances > least, variances, np.nan)
 
 
 def test_constraints(
     estimate: Estimate, covariance: Covariance, coef: Floats, R: Floats, r: Floats
-) -> Test:
+) -> WaldTest:
     """The test of checked constraints, with a row of results for each target."""
     sizes = np.abs(R / estimate.units).max(axis=1)
     scaled = R / estimate.units / sizes[:, None]
@@ -241,7 +248,7 @@ def test_constraints(
     gaps = linalg.solve_triangular(triangle, (effect / scales).T, trans="T").T
     f, p = f_test(wald_statistics(estimate, covariance, directions, gaps), len(R), covariance.df)
     stderr = np.sqrt(variances_along(estimate, covariance, rows)) * scales
-    return Test(f, p, len(R), covariance.df, effect, stderr)
+    return WaldTest(f, p, len(R), covariance.df, effect, stderr)
 
 
 def test_columns(

@@ -12,7 +12,7 @@ from scipy import linalg, special
 from lineal._types import Floats, Input
 from lineal.inference.estimate import Estimate
 from lineal.inference.hypotheses import (
-    Test,
+    WaldTest,
     f_test,
     read_constraints,
     test_constraints,
@@ -246,7 +246,9 @@ class Report(FitReport):
         if self.df_resid <= 0:
             self.notes.append("No rows are left over to estimate the noise, so nothing is tested.")
         elif np.isnan(self.stderr[..., ~self._undetermined]).any():
-            self.notes.append("Two-way clustering gave a negative variance, which is left blank.")
+            self.notes.append(
+                "Some robust variances came out zero or negative, and are left blank."
+            )
         elif (
             self.df_model
             and self._covariance.matrices is not None
@@ -281,7 +283,7 @@ class Report(FitReport):
         reach = t_quantile(level, self.df_inference) * self.stderr
         return np.stack([self.coef - reach, self.coef + reach], axis=-1)
 
-    def test(self, R: Input, r: Input = None) -> Test:
+    def test(self, R: Input, r: Input = None) -> WaldTest:
         """Test ``R @ coef = r``, with the report's covariance.
 
         Args:

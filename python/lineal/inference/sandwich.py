@@ -11,8 +11,13 @@ from lineal._parameters import check_count
 from lineal._types import Floats, Input, Numbers
 from lineal.inference.estimate import Estimate
 from lineal.inputs import Dataset, read_dataset
-from lineal.inputs.dataset import require_same_index
-from lineal.inputs.labels import Labels, combine_labels, hashable_keys, read_label_columns
+from lineal.inputs.labels import (
+    Labels,
+    combine_labels,
+    hashable_keys,
+    read_label_columns,
+    require_labels_align,
+)
 
 CovType: TypeAlias = Literal["classical", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC"]
 COV_TYPES = ("classical", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC")
@@ -80,7 +85,8 @@ class _Clustering:
         if needed > len(self.sums):
             shape = (max(needed, 2 * len(self.sums)), self.sums.shape[1])
             _core.require_memory(8.0 * shape[0] * shape[1], "the sums of the clusters")
-            self.sums = np.pad(self.sums, [(0, shape[0] - len(self.sums)), (0, 0)])
+            earlier, self.sums = self.sums, np.zeros(shape)
+            self.sums[: len(earlier)] = earlier
         if self.holds_levels and levels is not None:
             levels, found = levels[counted], names[labels.codes[counted]]
             new = self._slot_of_level[levels] < 0
@@ -93,8 +99,7 @@ def _read_clusters(batch: Batch, n_rows: int) -> list[Labels]:
     """The one clustering, or the two and then their intersection."""
     if batch.clusters is None:
         raise ValueError("cov_type='cluster' needs clusters=, a label for each row")
-    for part in batch.clusters if isinstance(batch.clusters, tuple) else [batch.clusters]:
-        require_same_index(X=batch.X, y=batch.y, clusters=part)
+    require_labels_align(batch.clusters, "clusters", X=batch.X, y=batch.y)
     columns = read_label_columns(batch.clusters, "clusters", n_rows)
     if len(columns) > 2:
         raise ValueError(f"clusters must have one column or two, not {len(columns)}")
@@ -118,9 +123,9 @@ def _sum_scores(
     for batch in batches:
         data = read_dataset(batch.X, batch.y, batch.sample_weight, estimate.moments.schema)
         distances = np.zeros(0)
+        if estimate.absorbed and batch.levels is None:
+            raise ValueError("robust errors need each row's level of the absorbed effect")
         if estimate.absorbed and sums.leverage_power:
-            if batch.levels is None:
-                raise ValueError(f"{cov_type} needs each row's level of the absorbed effect")
             with np.errstate(divide="ignore"):
                 distances = estimate.weight_sum / estimate.absorbed.weights[batch.levels]
         slots = []

@@ -6,6 +6,7 @@ import numpy as np
 
 from lineal import _core
 from lineal._types import Input, Numbers
+from lineal.inputs.dataset import require_same_index
 from lineal.inputs.tables import as_table, is_pandas
 
 
@@ -35,6 +36,12 @@ def read_label_columns(values: Input, label: str, n_rows: int | None = None) -> 
     return columns
 
 
+def require_labels_align(values: Input, label: str, **inputs: Input) -> None:
+    """Refuse pandas columns of labels whose index is not that of the other inputs."""
+    for part in values if _lists_columns(values) else [values]:
+        require_same_index(**inputs, **{label: part})
+
+
 def combine_labels(columns: list[Labels]) -> Labels:
     """One label for each combination that occurs."""
     if len(columns) == 1:
@@ -59,8 +66,18 @@ def hashable_keys(keys: Numbers) -> list[Any]:
     return list(keys if keys.dtype.kind in "Mm" else keys.tolist())
 
 
+def _lists_columns(values: Input) -> bool:
+    """A tuple of sequences, or a list of arrays or series. A list of lists is a matrix."""
+    if not (isinstance(values, tuple | list) and values):
+        return False
+    first = values[0]
+    return bool(
+        np.ndim(first) == 1 and (isinstance(values, tuple) or not isinstance(first, tuple | list))
+    )
+
+
 def _columns_of(values: Input, label: str) -> list[Any]:
-    if isinstance(values, tuple) and values and np.ndim(values[0]) == 1:
+    if _lists_columns(values):
         return [column for part in values for column in _columns_of(part, label)]
     table = as_table(values)
     if table is not None:
