@@ -58,6 +58,7 @@ AS_PEOPLE_SAVE_IT = {
 def _either_reader(request, monkeypatch):
     if request.param == "DuckDB first":
         monkeypatch.setattr("lineal.files.text.SMALL_FILE", 0)
+        monkeypatch.setattr("lineal.files.text._SAMPLE_CHARACTERS", 0)  # So 20 lines are sampled.
 
 
 either_reader = pytest.mark.usefixtures("_either_reader")
@@ -72,7 +73,8 @@ def test_an_untidy_file_gives_the_clean_table(write, content):
 @pytest.mark.parametrize(
     "spelling", ["", " ", "NA", " NA ", "n/a", "#N/A", "NULL", "nan", ".", "-"]
 )
-@pytest.mark.parametrize("before", [2, 25_000])
+@either_reader
+@pytest.mark.parametrize("before", [2, 30])
 def test_missing_numbers(write, spelling, before):
     table = lineal.read_table(write("y,x\n" + "1,2.5\n" * before + f"3,{spelling}\n4,5\n"))
     np.testing.assert_array_equal(table["x"][before - 1 :], [2.5, np.nan, 5])
@@ -123,7 +125,8 @@ def test_no_row_is_lost_or_repeated_when_a_file_turns_untidy(write):
 
 
 @pytest.mark.parametrize("cell", ['"2,239"', "n.d.", "$5", "12%", "1 250", "<0.1"])
-@pytest.mark.parametrize("before", [3, 20_000])
+@either_reader
+@pytest.mark.parametrize("before", [3, 30])
 def test_a_stray_cell_is_shown_with_its_place(write, cell, before):
     rows = "".join(f"1,{i}\n" for i in range(before))
     path = write(f"Title\n\ny,x\n{rows}\n2,{cell}\n3,4\n")

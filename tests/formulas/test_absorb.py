@@ -4,10 +4,10 @@ import pytest
 import statsmodels.formula.api as smf
 
 import lineal
-from tests.formulas.samples import FORMS
+from tests.formulas.samples import FORMS, make_table
 from tests.helpers import assert_close
 
-pytestmark = [pytest.mark.once, pytest.mark.usefixtures("short_batches")]
+pytestmark = pytest.mark.usefixtures("short_batches")
 
 NAMES = ["x", "g[T.b]", "g[T.c]"]
 
@@ -67,3 +67,13 @@ def test_an_unseen_level_gets_the_mean_effect(table):
     with pytest.raises(ValueError, match="'99' is not one of the fit's levels of firm"):
         fit.predict(new)
     assert fit.predict(new, unseen="baseline")[0] == pytest.approx(table.y.mean())
+
+
+def test_the_thread_count_changes_no_bit(monkeypatch):
+    monkeypatch.undo()  # Short batches would not be worth a thread.
+    table = make_table(100_000)
+    one, two = (
+        lineal.fit_formula("y ~ x + z + g", table, lineal.Ridge(n_jobs=n), "w", "firm").effects
+        for n in (1, 2)
+    )
+    assert_close(one, two, 0)

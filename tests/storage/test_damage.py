@@ -98,6 +98,7 @@ def test_pickled_arrays_are_refused(path):
         ('"level_means":null', '"level_means":2', "wrong kind of level_means"),
         ('["a","b"]', '["a",{"tuple":[]}]', "wrong kind of levels"),
         ('["a","b"]', '["a","b","c"]', "does not take the formula's columns"),
+        ('"alpha":5.0', '"alpha":{"scalar":["f8",[1,2]]}', "unknown kind"),
         ('{"array":1}', '{"array":0}', "lacks the part 0"),
         ('"object":', '"object":' + "[" * 100_000, "RecursionError"),
     ],
@@ -113,6 +114,15 @@ def test_only_known_classes_and_functions_are_loaded(old, new, message, path):
 def test_moments_must_match_their_layout(change, path):
     with pytest.raises(ValueError, match="damaged"):
         lineal.load(rewrite(path, **{"0": change(PARTS["0"])}))
+
+
+def test_the_keys_of_groups_must_be_labels(path):
+    table = {"y": [1, 2, 4, 3], "x": [1, 2, 3, 5], "g": ["a", "a", "b", "b"]}
+    fits = lineal.fit_formula("y ~ x", table, by="g")
+    fits.keys[0] = []
+    lineal.save(fits, path)
+    with pytest.raises(ValueError, match="damaged"):
+        lineal.load(path)
 
 
 @settings(max_examples=150)

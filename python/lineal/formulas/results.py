@@ -127,6 +127,12 @@ class GroupedFormulaFit(_Result):
 
     fits: GroupFits
 
+    def __post_init__(self) -> None:
+        # Like levels, groups are matched by their text, whatever type each table gives them.
+        columns = self.fits.keys.reshape(len(self.fits), len(self.roles.by)).T
+        self._keys = [pd.unique(column) for column in columns]
+        self._numberings = [Levels(level_texts(pd.Index(keys).tolist())) for keys in self._keys]
+
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "fits":
             raise AttributeError(name)
@@ -137,11 +143,9 @@ class GroupedFormulaFit(_Result):
         return GroupSummary(self.fits, self._notes())
 
     def _predict(self, batch: Batch, source: Source, unseen: Unseen) -> Floats:
-        # Like levels, groups are matched by their text, whatever type each table gives them.
-        groups, all_keys = [], self.fits.keys.reshape(len(self.fits), -1)
-        for name, column in zip(self.roles.by, all_keys.T, strict=True):
-            keys = pd.unique(column)
-            codes = Levels(level_texts(pd.Index(keys).tolist())).codes(batch.grouping(name))
+        groups = []
+        for name, keys, numbering in zip(self.roles.by, self._keys, self._numberings, strict=True):
+            codes = numbering.codes(batch.grouping(name))
             if codes.min() < 0:
                 raise refuse_level(batch.rows, ("grouping", name), name, codes, source, None)
             groups.append(keys[codes])

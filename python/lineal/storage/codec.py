@@ -14,9 +14,7 @@ from lineal.storage.archive import PLAIN_KINDS
 
 
 class Encoder:
-    """Attributes:
-    arrays: Those that the JSON refers to by number.
-    """
+    """Gathers the arrays, to which the JSON refers by number."""
 
     def __init__(self) -> None:
         self.arrays: list[Numbers] = []
@@ -61,7 +59,9 @@ def decode(tree: Any, take_array: Callable[[int], Numbers]) -> Any:
             return each(tree)
         case {"float": "nan" | "inf" | "-inf" as text}:
             return float(text)
-        case {"scalar": [str() as name, value]} if name.isalnum() and np.dtype(name).kind in "biuf":
+        case {"scalar": [str() as name, int() | float() | {"float": _} as value]} if (
+            name.isalnum() and np.dtype(name).kind in "biuf"
+        ):
             with np.errstate(over="raise"):
                 return np.dtype(name).type(decode(value, take_array))
         case {"tuple": list() as values}:
