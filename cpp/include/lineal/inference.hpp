@@ -14,8 +14,8 @@ namespace lineal {
 /// A row with regressors a (a leading one, then x) has coordinates z = basis' a, and the weighted
 /// mean of z z' is the identity. Columns that depend on earlier ones get a slope of zero.
 struct Estimate {
-  /// Borrows `problem`.
-  Estimate(const Problem& problem, const Execution& execution);
+  /// Borrows `source`.
+  Estimate(const Problem& source, const Execution& execution);
 
   [[nodiscard]] Index dimensions() const { return basis.cols(); }
 
