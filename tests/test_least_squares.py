@@ -90,6 +90,13 @@ def test_large_sparse_equals_dense(shape, alpha):
     assert_close(model.coef_, ridge(X.toarray(), y, weights, alpha)[0], 1e-8)
 
 
+def test_a_small_penalty_on_wide_data_of_low_rank():
+    rng = np.random.default_rng(0)
+    X = rng.integers(-5, 6, (20, 3)) @ rng.integers(-5, 6, (3, 90))
+    y = rng.standard_normal(20)
+    assert_close(lineal.Ridge(1e-6).fit(X, y).coef_, ridge(X, y, alpha=1e-6)[0], 1e-12)
+
+
 @pytest.mark.parametrize("size", [1e7, 1e18])
 def test_wide_data_with_one_huge_column(size):
     X, y = regression(20, 100)

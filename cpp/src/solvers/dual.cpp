@@ -58,11 +58,17 @@ class DualSolver {
 
   [[nodiscard]] const GramFactor& factor() const { return factor_; }
 
+  /// The part of y in the range of the matrix.
+  [[nodiscard]] PairVector reachable(const VectorView& y) const {
+    PairVector part(y.size());
+    part.words.col(0) = y.cwiseProduct(units_);
+    null_space_.shorten(part.slice());
+    part.words.array().colwise() /= units_.array();
+    return part;
+  }
+
   [[nodiscard]] VectorXd solve(const VectorView& y) const {
-    PairVector rhs(y.size());
-    rhs.words.col(0) = y.cwiseProduct(units_);
-    null_space_.shorten(rhs.slice());
-    rhs.words.array().colwise() /= units_.array();
+    PairVector rhs = reachable(y);
     rhs.words.array().colwise() /= units_.array();
     return factor_.solve(rhs.view()).hi().cwiseQuotient(units_) / count_;
   }
@@ -108,7 +114,12 @@ std::optional<LeastSquaresFit> solve_dual(const Design& design,
   const Problem dual = dual_problem(design, scales);
   const VectorXd noise = design.root_weights() * column_noise.norm();
   // Forming A'u cancels heavily if AA' is ill conditioned, and refinement takes that error out.
-  const int rounds = dual.moments().get(Moments::Header::passed_gate) != 0 ? 1 : 4;
+  const bool well_conditioned = dual.moments().get(Moments::Header::passed_gate) != 0;
+  const int rounds = well_conditioned ? 1 : 4;
+  // What no column can reach would make u as large as 1 / penalty, only for A' to cancel it.
+  std::optional<DualSolver> unpenalised;
+  if (!well_conditioned && !scales_clash && !options.alpha.isZero(0))
+    unpenalised.emplace(dual, noise, 0, execution);
 
   for (const auto& [alpha, targets] : targets_by_alpha(options, fit.coef.cols())) {
     const double penalty = alpha / design.weights().sum().hi / unit / unit;
@@ -126,6 +137,8 @@ std::optional<LeastSquaresFit> solve_dual(const Design& design,
     MatrixXd y = design.targets()(Eigen::all, targets);
     const VectorXd y_units = y.cwiseAbs().colwise().maxCoeff().unaryExpr(&unit_above);
     y *= y_units.cwiseInverse().asDiagonal();
+    for (Index k = 0; unpenalised && k < y.cols(); ++k)
+      y.col(k) = unpenalised->reachable(y.col(k)).hi();
     MatrixXd u = MatrixXd::Zero(y.rows(), y.cols());
     MatrixXd coef = MatrixXd::Zero(p, y.cols());
     for (int round = 0; round < rounds; ++round) {
