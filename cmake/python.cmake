@@ -27,10 +27,14 @@ add_library(bindings OBJECT ${binding_sources})
 target_compile_options(bindings PRIVATE $<$<CONFIG:Release>:-O1>)
 lineal_configure(bindings)
 target_link_libraries(bindings PUBLIC pybind11::module)
-target_precompile_headers(bindings PRIVATE <pybind11/eigen/matrix.h> <pybind11/stl.h>)
+set_target_properties(bindings PROPERTIES UNITY_BUILD ${LINEAL_UNITY} UNITY_BUILD_BATCH_SIZE 0)
 
 foreach(isa IN LISTS isas)
   lineal_add_core(core_${isa} ${isa})
+  if(LINEAL_ISAS STREQUAL host AND isa STREQUAL baseline AND NOT isas STREQUAL baseline)
+    # It runs only if the installation moves to an older CPU, so a quick build matters more.
+    target_compile_options(core_${isa} PRIVATE $<$<CONFIG:Release>:-O1>)
+  endif()
   Python_add_library(native_${isa} MODULE WITH_SOABI)
   # The core comes first, so that its copy of an inline function is the one that is kept.
   target_sources(native_${isa} PRIVATE $<TARGET_OBJECTS:core_${isa}>)

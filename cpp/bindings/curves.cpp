@@ -79,7 +79,7 @@ FortranArray evaluate(py::handle expansion, int threads) {
   return result;
 }
 
-const Registration registration([](py::module_& module) {
+const Registration register_curves([](py::module_& module) {
   module.def("describe_inputs", describe_inputs);
   module.def("sample_rows", sample_rows);
   module.def("evaluate", evaluate);

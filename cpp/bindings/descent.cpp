@@ -71,7 +71,7 @@ py::tuple descend_rows(py::handle dataset, bool fit_intercept, Index batch_size,
   return py::make_tuple(to_tuple(std::move(fit)), to_array(to_state(seen)));
 }
 
-const Registration registration([](py::module_& module) {
+const Registration register_descent([](py::module_& module) {
   using namespace py::literals;
   module.def("descend_batch", descend_batch, "source"_a, "fit_intercept"_a, "accelerated"_a,
              "learning_rate"_a, "scaling"_a, "stop_on_step"_a, "tol"_a, "max_iter"_a, "coef"_a,

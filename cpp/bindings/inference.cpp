@@ -132,7 +132,7 @@ py::tuple sort_rows(const Indices& codes, Index count) {
   return py::make_tuple(order, Indices(std::ssize(starts), starts.data()));
 }
 
-SmallFitOptions to_options(const py::tuple& options) {
+SmallFitOptions to_small_fit_options(const py::tuple& options) {
   return {options[0].cast<bool>(), options[1].cast<double>(), options[2].cast<bool>(),
           options[3].cast<Index>(), options[4].cast<bool>()};
 }
@@ -157,7 +157,7 @@ void fit_by_group(py::handle dataset, const Indices& order, const Indices& start
                   const py::tuple& settings, const py::tuple& arrays, int threads) {
   const Data data(dataset);
   const Grouping grouping{span_of(order), span_of(starts)};
-  const SmallFitOptions options = to_options(settings);
+  const SmallFitOptions options = to_small_fit_options(settings);
   const SmallFits out = to_fits(arrays, data, grouping.groups());
   run(threads, [&](const Execution& execution) {
     fit_groups(data.x(), data.y(), data.weights(execution), grouping, options, out, execution);
@@ -168,7 +168,7 @@ void fit_by_window(py::handle dataset, const Indices& order, const Indices& star
                    Index warm_up, const py::tuple& settings, const py::tuple& arrays, int threads) {
   const Data data(dataset);
   const Grouping grouping{span_of(order), span_of(starts)};
-  const SmallFitOptions options = to_options(settings);
+  const SmallFitOptions options = to_small_fit_options(settings);
   const SmallFits out = to_fits(arrays, data, data.x().rows());
   run(threads, [&](const Execution& execution) {
     fit_windows(data.x(), data.y(), data.weights(execution), grouping, window, warm_up, options,
@@ -190,7 +190,7 @@ py::array predict_by_fit(py::handle features, const Indices& fit_of_row, const A
   return result;
 }
 
-const Registration registration([](py::module_& module) {
+const Registration register_inference([](py::module_& module) {
   module.def("estimate", estimate);
   module.def("column_scales", column_scales);
   module.def("deviations", deviations);

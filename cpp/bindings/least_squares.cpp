@@ -6,7 +6,7 @@ namespace lineal::bindings {
 namespace {
 
 /// Reads a LeastSquaresOptions named tuple.
-LeastSquaresOptions to_options(const py::tuple& options) {
+LeastSquaresOptions to_least_squares_options(const py::tuple& options) {
   return {to_vector(options[0]), to_vector(options[1]), to_vector(options[2]),
           to_vector(options[3]), options[4].cast<bool>() ? Collinear::drop : Collinear::min_norm};
 }
@@ -19,7 +19,7 @@ py::tuple to_tuple(LeastSquaresFit fit) {
 py::tuple solve_moments(const Array& state, bool fit_intercept, const py::tuple& settings,
                         int threads) {
   const Moments moments = to_moments(state);
-  const LeastSquaresOptions options = to_options(settings);
+  const LeastSquaresOptions options = to_least_squares_options(settings);
   return to_tuple(run(threads, [&](const Execution& execution) {
     return solve_cholesky(Problem(moments, fit_intercept), options, execution);
   }));
@@ -29,7 +29,7 @@ std::optional<py::tuple> solve_rows(py::handle dataset, bool fit_intercept,
                                     const std::string& solver, const py::tuple& settings,
                                     int threads) {
   const Data data(dataset);
-  const LeastSquaresOptions options = to_options(settings);
+  const LeastSquaresOptions options = to_least_squares_options(settings);
   auto fit = run(threads, [&](const Execution& execution) -> std::optional<LeastSquaresFit> {
     const Design design = data.design(fit_intercept, execution);
     if (solver == "dual") return solve_dual(design, options);
@@ -41,7 +41,7 @@ std::optional<py::tuple> solve_rows(py::handle dataset, bool fit_intercept,
   return to_tuple(std::move(*fit));
 }
 
-const Registration registration([](py::module_& module) {
+const Registration register_least_squares([](py::module_& module) {
   module.def("solve_moments", solve_moments);
   module.def("solve_rows", solve_rows);
 });

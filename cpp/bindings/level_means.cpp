@@ -34,7 +34,7 @@ py::array subtract_means(py::handle source, const Codes& codes, const Array& mea
   return result;
 }
 
-const Registration registration([](py::module_& module) {
+const Registration register_level_means([](py::module_& module) {
   module.def("add_level_sums", add_sums, py::arg(), py::arg(), py::arg(), py::arg().noconvert(),
              py::arg());
   module.def("subtract_level_means", subtract_means);

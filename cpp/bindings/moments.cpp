@@ -72,7 +72,7 @@ py::array to_dense(py::handle values) {
   return to_array(std::move(out));
 }
 
-const Registration registration([](py::module_& module) {
+const Registration register_moments([](py::module_& module) {
   module.def("accumulate", accumulate);
   module.def("merge", merge);
   module.def("counts", counts);

@@ -23,7 +23,7 @@ struct Source {
 };
 
 /// Reads a PenalizedOptions named tuple.
-PenalizedOptions to_options(const py::tuple& options) {
+PenalizedOptions to_penalized_options(const py::tuple& options) {
   return {options[0].cast<double>(),
           options[1].cast<double>(),
           options[2].cast<bool>(),
@@ -43,7 +43,7 @@ py::list solve_paths(const py::list& inputs, bool fit_intercept, const py::tuple
   std::vector<Source> sources;
   sources.reserve(inputs.size());
   for (const py::handle input : inputs) sources.emplace_back(input);
-  const PenalizedOptions options = to_options(settings);
+  const PenalizedOptions options = to_penalized_options(settings);
   using enum Schedule::Kind;
   const Schedule schedule{kind == "shares"   ? shares
                           : kind == "radius" ? radius
@@ -124,7 +124,7 @@ py::tuple ridge_leave_one_out(py::handle dataset, const std::optional<Array>& st
                         to_array(std::move(result.residuals)));
 }
 
-const Registration registration([](py::module_& module) {
+const Registration register_penalized([](py::module_& module) {
   module.def("solve_paths", solve_paths);
   module.def("feature_scales", feature_scales);
   module.def("accumulate_by_label", accumulate_by_label);
