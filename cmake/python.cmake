@@ -31,10 +31,6 @@ set_target_properties(bindings PROPERTIES UNITY_BUILD ${LINEAL_UNITY} UNITY_BUIL
 
 foreach(isa IN LISTS isas)
   lineal_add_core(core_${isa} ${isa})
-  if(LINEAL_ISAS STREQUAL host AND isa STREQUAL baseline AND NOT isas STREQUAL baseline)
-    # It runs only if the installation moves to an older CPU, so a quick build matters more.
-    target_compile_options(core_${isa} PRIVATE $<$<CONFIG:Release>:-O1>)
-  endif()
   Python_add_library(native_${isa} MODULE WITH_SOABI)
   # The core comes first, so that its copy of an inline function is the one that is kept.
   target_sources(native_${isa} PRIVATE $<TARGET_OBJECTS:core_${isa}>)
