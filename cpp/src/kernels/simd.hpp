@@ -179,6 +179,10 @@ template <std::size_t Width = 1>
 }
 
 /// Starts moving a cache line to the second-level cache. It never faults.
-inline void prefetch(const void* address) { __builtin_prefetch(address, 0, 2); }
+inline void prefetch(const void* address) {
+  __builtin_prefetch(address, 0, 2);
+  // Without a side effect, GCC deletes any function or loop that does nothing but prefetch.
+  asm volatile("");
+}
 
 }  // namespace lineal

@@ -71,7 +71,8 @@ class Learner {
     constexpr Index lookahead = 8;
     // Fisher and Yates, written out because std::shuffle differs between standard libraries.
     for (std::size_t left = rows_.size(); options_.shuffle_seed && left > 1; --left) {
-      std::swap(rows_[left - 1], rows_[generator_() % left]);
+      const double share = static_cast<double>(generator_() >> 11) * 0x1p-53;
+      std::swap(rows_[left - 1], rows_[static_cast<std::size_t>(share * size_product(left))]);
     }
     offset_dot_base_ = offsets_.dot(base_);
     const Index count = std::ssize(rows_);
@@ -274,6 +275,8 @@ DescentFit descend_stochastic(const Design& design, const StochasticOptions& opt
       fit.converged = true;
     } else {
       fit.learning_rate /= 4;
+      // The next epoch's loss falls this far through the lower rate alone, which is no progress.
+      best *= (1 - excess) / (1 - excess / 4);
     }
   }
   return fit;
