@@ -19,6 +19,7 @@ SECTIONS = {
     "test_basis": "Basis functions",
     "test_files": "Files",
     "test_dask": "Dask",
+    "test_weak_spots": "Weak spots",
 }
 
 #: The jobs that the README repeats.

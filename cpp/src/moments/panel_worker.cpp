@@ -9,11 +9,11 @@
 namespace lineal {
 namespace {
 
-/// Small panels stay in the first-level cache; taller ones load and store each sum less often.
+/// Taller panels load and store each sum less often, which matters little beside many targets.
 /// The compensated kernel's error grows with the height.
 Index panel_rows(const Table& table, bool compensated) {
   if (table.cols > 4 * table.head_strips * lanes && table.cols > 512) return 64;
-  return compensated || table.cols > 512 ? 128 : 256;
+  return compensated ? 128 : 256;
 }
 
 class PanelWorker final : public Worker {
