@@ -15,6 +15,9 @@ from tests.helpers import parameters, regression, run_python
 once = pytest.mark.once
 linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc and sets RLIMIT_AS")
 
+#: Code that defines peak(), the most memory that the process has held, in kB.
+PEAK = "peak = lambda: int(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
+
 
 def test_python_threads_share_data_and_models():
     X, y = regression(50_000, 20, noise=3)
@@ -107,16 +110,33 @@ def test_more_than_two_billion_elements():
 )
 def test_a_tall_fit_copies_nothing(data):
     growth = run_python(f"""
-        import re, numpy as np, pandas, polars, pyarrow, lineal
+        import numpy as np, pandas, polars, pyarrow, lineal
         rng = np.random.default_rng(0)
         X, y = {data}, rng.random(1_000_000)
         model = lineal.LinearRegression(n_jobs=2).fit(X[:100], y[:100])
-        peak = lambda: int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+        {PEAK}
         before = peak()
         model.fit(X, y)
         print(peak() - before)
     """)
     assert int(growth) < 20_000
+
+
+@once
+@linux_only
+def test_a_hundred_million_rows_stream_in_constant_memory():
+    output = run_python(f"""
+        import itertools, numpy as np, lineal
+        {PEAK}
+        rng = np.random.default_rng(0)
+        batch = rng.random((100_000, 20)), rng.random(100_000)
+        for count in (10, 1000):
+            moments = lineal.Moments.from_batches(itertools.repeat(batch, count))
+            print(peak(), moments.n_rows)
+    """)
+    short_peak, _, long_peak, rows = map(int, output.split())
+    assert rows == 100_000_000
+    assert long_peak - short_peak < 2000
 
 
 @once
