@@ -78,9 +78,12 @@ void multiply(const Matrix& x, const VectorView& shift, const MatrixView& v,
     multiply_packed(x, data_or_null(shift), v, out, execution, finish);
     return;
   }
-  // A sparse task pays for the whole of shift . v, so it must be long.
-  const Index piece = std::max(lines_per_task(x, x.rows(), x.cols() > 1024 ? 64 : 512),
-                               x.is_sparse() && shift.size() > 0 ? ceil_divide(x.rows(), 8) : 0);
+  // Column-major data streams well only in long runs, and a sparse task pays for the whole of
+  // shift . v, so a task is an eighth of the rows or, failing that, as many as stay in cache.
+  const Index eighth = round_up(ceil_divide(x.rows(), 8), 64);
+  const Index piece =
+      std::max(lines_per_task(x, x.rows(), x.cols() > 1024 ? 64 : 512),
+               x.is_sparse() && shift.size() > 0 ? eighth : std::min<Index>(eighth, 32768));
   execution.for_ranges(x.rows(), piece, pass_cost(x) * size_product(v.cols()), [&](Range rows) {
     for (Index k = 0; k < v.cols(); ++k) {
       x.multiply(rows, data_or_null(shift), v.col(k).data(), &out(rows.first, k));

@@ -78,7 +78,7 @@ Sums sum_products(const Table& table, const Plan& plan, const Execution& executi
 
   // A task is long enough to pay for folding its sums, and short enough that adding them up in
   // float64 loses nothing that matters. There is an even number, of equal length.
-  const Index length = std::clamp<Index>(std::max(rows / 32, 131072 / table.cols), 2560, 32768);
+  const Index length = std::clamp<Index>(std::max(rows / 32, 400'000 / table.cols), 2560, 32768);
   const Index tasks = std::min(rows, round_up(ceil_divide(rows, length), 2));
   const int workers = execution.workers(tasks, flops);
   const int slots = Execution::reduction_slots(workers);
