@@ -11,7 +11,7 @@ from lineal.exceptions import CollinearityWarning, warn, warn_not_converged
 from lineal.inputs import read_dataset
 from lineal.inputs.matrix import describe_column
 from lineal.penalized import PenalizedOptions, Schedule, root_mean_squares, solve_paths
-from lineal.problem import Problem
+from lineal.problem import Problem, require_representable
 
 SOLVERS = ("auto", "cholesky", "qr", "svd")
 
@@ -141,4 +141,5 @@ def lstsq(X: Input, y: Input, sample_weight: Input = None, *, n_jobs: int | None
     """
     data = read_dataset(X, y, sample_weight, owner="lstsq")
     coef = solve_least_squares(Problem(data.schema, False, thread_count(n_jobs), data), _PLAIN).coef
+    require_representable(coef)
     return coef[:, 0] if data.schema.y_is_vector else coef

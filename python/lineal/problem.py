@@ -16,6 +16,15 @@ _FEW_FEATURES = 64
 _MOST_SPARSE_FEATURES = 1000
 
 
+def require_representable(coef: Floats) -> None:
+    """Refuse a result that has left the range of float64."""
+    if not np.isfinite(coef).all():
+        raise ValueError(
+            "the coefficients overflow float64, because the scales of X and y are too extreme; "
+            "rescale them"
+        )
+
+
 def suits_moments(data: Dataset) -> bool:
     """Whether a p×p matrix is the better way into this data than its rows."""
     most = min(data.n_rows, _MOST_SPARSE_FEATURES) if data.is_sparse else data.n_rows

@@ -100,6 +100,12 @@ def test_nearly_collinear_columns_keep_their_digits(p):
     assert digits(parameters(LinearRegression().fit(X, y)), exact_least_squares(X, y)) >= 11
 
 
+def test_coefficients_that_overflow_are_refused():
+    X, y = regression()
+    with pytest.raises(ValueError, match="overflow float64"):
+        LinearRegression().fit(X * 1e-200, y * 1e200)
+
+
 def test_a_close_call_warns():
     X, y = regression()
     X[:, 2] = X[:, 0] + 1e-11 * X[:, 2]

@@ -18,7 +18,7 @@ from lineal.inputs.partitions import any_dask, map_partitions, sum_over_partitio
 from lineal.models.scoring import error_moments, explained_share
 from lineal.models.scoring import r_squared as r_squared
 from lineal.moments import Moments, partitioned_moments
-from lineal.problem import Problem
+from lineal.problem import Problem, require_representable
 
 if TYPE_CHECKING:
     from lineal.inference.estimate import WeightKind
@@ -206,6 +206,7 @@ class LinearModel(RegressorMixin, Estimator):  # type: ignore[misc]
 
     def _keep(self, problem: Problem, solution: Solution) -> Self:
         """Take on a result. All that can fail comes earlier, so a failed call changes nothing."""
+        require_representable(solution.coef)
         schema = problem.schema
         flat = schema.y_is_vector or (schema.n_targets == 1 and self._flattens_one_target)
         learnt = solution.attributes
