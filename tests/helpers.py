@@ -5,6 +5,12 @@ import sys
 import textwrap
 
 import numpy as np
+import pytest
+
+linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc and sets RLIMIT_AS")
+
+#: Code that defines peak(), the most memory that the process has held, in kB.
+PEAK = "peak = lambda: int(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
 
 
 def regression(n=40, p=3, *, targets=None, noise=0.1, seed=0):

@@ -1,7 +1,6 @@
 """Threads, processes, signals and memory."""
 
 import os
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import joblib
@@ -10,13 +9,9 @@ import pytest
 
 import lineal
 from lineal import _core
-from tests.helpers import parameters, regression, run_python
+from tests.helpers import PEAK, linux_only, parameters, regression, run_python
 
 once = pytest.mark.once
-linux_only = pytest.mark.skipif(sys.platform != "linux", reason="reads /proc and sets RLIMIT_AS")
-
-#: Code that defines peak(), the most memory that the process has held, in kB.
-PEAK = "peak = lambda: int(open('/proc/self/status').read().split('VmHWM:')[1].split()[0])"
 
 
 def test_python_threads_share_data_and_models():

@@ -1,5 +1,3 @@
-from pathlib import Path
-
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -11,7 +9,7 @@ from lineal import LinearRegression
 from lineal.inference.estimate import Absorbed
 from lineal.inference.sandwich import Batch
 from lineal.inference.summary import summarize
-from tests.helpers import assert_close, regression, run_python
+from tests.helpers import PEAK, assert_close, linux_only, regression, run_python
 
 KINDS = ["HC0", "HC1", "HC2", "HC3", "HAC", "one way", "two ways"]
 
@@ -127,16 +125,15 @@ def test_scores_that_cancel_within_clusters_give_no_test():
 
 
 @pytest.mark.once
+@linux_only
 def test_memory_stays_far_below_a_copy():
-    if not Path("/proc/self/status").exists():
-        pytest.skip("this system does not report peak memory")
-    growth = run_python("""
-        import re, numpy as np, lineal
+    growth = run_python(f"""
+        import numpy as np, lineal
         rng = np.random.default_rng(0)
         X, y = rng.random((250_000, 50)), rng.random(250_000)
         model = lineal.LinearRegression(n_jobs=2).fit(X, y)
         str(model.summary())
-        peak = lambda: int(re.search(r"VmHWM:\\s*(\\d+)", open("/proc/self/status").read())[1])
+        {PEAK}
         before = peak()
         for cov_type in ("HC3", "HAC"):
             model.summary(X, y, cov_type=cov_type)

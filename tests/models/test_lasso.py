@@ -12,7 +12,15 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import lineal
-from tests.helpers import assert_close, parameters, regression, run_python, streamed
+from tests.helpers import (
+    PEAK,
+    assert_close,
+    linux_only,
+    parameters,
+    regression,
+    run_python,
+    streamed,
+)
 from tests.reference.penalized import centred, coordinate_descent, violation
 
 MODELS = [lineal.Lasso(0.3), lineal.ElasticNet(0.3), lineal.BridgeRegression(0.3)]
@@ -286,10 +294,10 @@ def test_bad_parameters_are_named(options):
 
 
 @pytest.mark.once
+@linux_only
 def test_200000_sparse_columns_fit_in_a_gigabyte():
-    peak = run_python("""
-        import re, numpy as np, lineal
-        from pathlib import Path
+    peak = run_python(f"""
+        import numpy as np, lineal
         from scipy import sparse
 
         rng = np.random.default_rng(0)
@@ -297,9 +305,7 @@ def test_200000_sparse_columns_fit_in_a_gigabyte():
         y = X[:, :100].sum(axis=1) + rng.standard_normal(10_000)
         path = lineal.fit_path(lineal.Lasso(), X, y, eps=0.3)
         assert np.count_nonzero(path.coef[-1]) > 1000
-        status = Path("/proc/self/status")
-        print(re.search(r"VmHWM:\\s*(\\d+)", status.read_text())[1] if status.exists() else "")
+        {PEAK}
+        print(peak())
     """)
-    if not peak:
-        pytest.skip("this system does not report peak memory")
     assert int(peak) < 1e6

@@ -1,18 +1,16 @@
 """What ``summary`` returns for a Bayesian fit."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import numpy as np
 from scipy import special
 
 from lineal._types import Floats
-from lineal.inference.report import Fit, FitReport, t_quantile
-from lineal.inference.tables import plain
+from lineal.inference.report import Fit, FitReport, IntervalReport, t_quantile
 from lineal.models.bayes import BayesianRegression
 
 
-class PosteriorReport(FitReport):
+class PosteriorReport(IntervalReport):
     """All that `FitReport` has, and the posterior of each coefficient.
 
     Attributes:
@@ -29,7 +27,7 @@ class PosteriorReport(FitReport):
 
     def __init__(self, fit: Fit, notes: Sequence[str], model: BayesianRegression) -> None:
         super().__init__(fit, notes)
-        self._scale = np.hypot.reduce(model.coef_root_, axis=-2)
+        self._scale: Floats = np.hypot.reduce(model.coef_root_, axis=-2)
         if model.fit_intercept:
             origin = np.zeros((1, model.n_features_in_))
             height = model._predictive_scale(origin, noise_share=0)
@@ -43,14 +41,8 @@ class PosteriorReport(FitReport):
         self.effective_parameters = model.effective_parameters_
         self.notes.append("The bounds are those of credible intervals, and depend on the prior.")
 
-    def conf_int(self, level: float = 0.95) -> Floats:
-        """The two ends of each coefficient's central credible interval, on the last axis."""
-        reach = t_quantile(level, self.df) * self._scale
-        return np.stack([self.coef - reach, self.coef + reach], axis=-1)
-
-    def to_dict(self) -> dict[str, Any]:
-        """Every attribute and the 95% ``conf_int``, ready for JSON."""
-        return {**super().to_dict(), "conf_int": plain(self.conf_int())}
+    def _reach(self, level: float) -> Floats:
+        return t_quantile(level, self.df) * self._scale
 
     def _columns(self, k: int) -> dict[str, Floats]:
         lower, upper = self._of_target(self.conf_int(), k).T

@@ -136,7 +136,23 @@ _HEADERS = {
 }
 
 
-class Report(FitReport):
+class IntervalReport(FitReport):
+    """A report with an interval around each coefficient."""
+
+    def _reach(self, level: float) -> Floats:
+        raise NotImplementedError
+
+    def conf_int(self, level: float = 0.95) -> Floats:
+        """The two ends of each coefficient's central interval, on the last axis."""
+        reach = self._reach(level)
+        return np.stack([self.coef - reach, self.coef + reach], axis=-1)
+
+    def to_dict(self) -> dict[str, Any]:
+        """Every attribute and the 95% ``conf_int``, ready for JSON."""
+        return {**super().to_dict(), "conf_int": plain(self.conf_int())}
+
+
+class Report(IntervalReport):
     """All that `FitReport` has, and the inference of a least-squares fit.
 
     What the data cannot determine is NaN.
@@ -278,10 +294,8 @@ class Report(FitReport):
         design = linalg.svdvals(estimate.root * estimate.units)[0]
         return float(design) * float(linalg.svdvals(estimate.basis / estimate.units[:, None])[0])
 
-    def conf_int(self, level: float = 0.95) -> Floats:
-        """The two ends of each coefficient's confidence interval, on the last axis."""
-        reach = t_quantile(level, self.df_inference) * self.stderr
-        return np.stack([self.coef - reach, self.coef + reach], axis=-1)
+    def _reach(self, level: float) -> Floats:
+        return t_quantile(level, self.df_inference) * self.stderr
 
     def test(self, R: Input, r: Input = None) -> WaldTest:
         """Test ``R @ coef = r``, with the report's covariance.
@@ -295,10 +309,6 @@ class Report(FitReport):
         test = test_constraints(self._estimate, self._covariance, self._fit.coef, *constraints)
         per_target = ("f_statistic", "p_value", "effect", "stderr")
         return replace(test, **{name: self._shaped(getattr(test, name)) for name in per_target})
-
-    def to_dict(self) -> dict[str, Any]:
-        """Every attribute and the 95% ``conf_int``, ready for JSON."""
-        return {**super().to_dict(), "conf_int": plain(self.conf_int())}
 
     def _columns(self, k: int) -> dict[str, Floats]:
         lower, upper = self._of_target(self.conf_int(), k).T
