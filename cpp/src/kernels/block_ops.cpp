@@ -364,7 +364,7 @@ void PanelPacker::finish() {
   const auto sources = sources_;
   if (held == 0) return;
   double* out = panel_->column(first_held_);
-  if (held <= 2 && held < lanes) {
+  if (held < std::min<Index>(3, lanes)) {
     for (Index k = 0; k < held; ++k) {
       const double* source = sources[k];
 #pragma GCC unroll 8
