@@ -7,7 +7,7 @@ if(SKBUILD AND PROJECT_IS_TOP_LEVEL)
   set(building_wheel ON)
 endif()
 option(LINEAL_PYTHON "Build the Python extension modules" ${building_wheel})
-option(LINEAL_UNITY "Compile each folder as one unit, which halves a full build" ON)
+option(LINEAL_UNITY "Compile each folder as one unit, which shortens a full build" ON)
 option(LINEAL_WERROR "Treat compiler warnings as errors" OFF)
 set(LINEAL_ISAS host CACHE STRING
     "Python modules to build: host (baseline and this CPU's best), all, or a list of baseline, v3, v4")
