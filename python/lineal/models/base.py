@@ -16,7 +16,6 @@ from lineal.inputs import Dataset, Matrix, Schema, read_dataset, read_features
 from lineal.inputs.matrix import names_of
 from lineal.inputs.partitions import any_dask, map_partitions, sum_over_partitions
 from lineal.models.scoring import error_moments, explained_share
-from lineal.models.scoring import r_squared as r_squared
 from lineal.moments import Moments, partitioned_moments
 from lineal.problem import Problem, require_representable
 
