@@ -3,7 +3,7 @@
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy import optimize, sparse
 from sklearn import linear_model
@@ -36,6 +36,13 @@ def test_scikit_learn_checks(estimator, check):
     check(estimator)
 
 
+EVERY_TRAIT = {"sparse", "scaled", "offset", "twins", "weights", "factors"}
+
+
+# In these the unpenalised columns alone fit y, which leaves flat directions.
+@example(6608, 4, 40, 0, 1e-4, lineal.BridgeRegression(q=1.1), EVERY_TRAIT)
+@example(117, 4, 130, 0.9, 0.01, lineal.BridgeRegression(q=1.1), EVERY_TRAIT)
+@example(138, 4, 130, 0, 0.01, lineal.BridgeRegression(q=1.1), EVERY_TRAIT)
 @settings(max_examples=250)
 @given(
     seed=st.integers(0, 2**32),
@@ -55,7 +62,7 @@ def test_scikit_learn_checks(estimator, check):
             *(lineal.BridgeRegression(q=q) for q in (0.5, 1.1, 3)),
         ]
     ),
-    traits=st.sets(st.sampled_from(["sparse", "scaled", "offset", "twins", "weights", "factors"])),
+    traits=st.sets(st.sampled_from(sorted(EVERY_TRAIT))),
 )
 def test_default_fits_are_optimal(seed, n, p, correlation, share, model, traits):
     rng = np.random.default_rng(seed)

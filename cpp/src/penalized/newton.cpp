@@ -17,6 +17,10 @@ constexpr double rough_share = 0.1;
 // Likewise under a curved penalty, where the equations are only a model.
 constexpr double curved_share = 0.01;
 
+// A direction with less curvature than this is flat. Rounding in a Gram matrix, or in centring
+// sparse columns, can even bend it downwards, and steps along it would then grow without end.
+constexpr double least_bend = 0x1p-44;
+
 Eigen::Map<VectorXd> flat(MatrixXd& values) { return {values.data(), values.size()}; }
 Eigen::Map<const VectorXd> flat(const MatrixXd& values) { return {values.data(), values.size()}; }
 
@@ -105,7 +109,7 @@ Newton::Direction Newton::iterate(MatrixXd rest, double rounding, bool settled) 
     if (!factored_) bent += damping_ * heading;
     const double bend = inner(heading, bent);
     // Along a flat or concave heading, only a kink or a bound ends the descent.
-    if (!(bend > 0x1p-60 * inner(heading, heading))) {
+    if (!(bend > least_bend * inner(heading, heading))) {
       return iteration == 0 ? Direction{heading, image} : total;
     }
     total.step += power / bend * heading;
@@ -149,7 +153,7 @@ std::optional<bool> Newton::advance(const Direction& direction, const MatrixXd& 
       image += gram_times(stopped, held_back);
 
     const MatrixXd step = moved - rows_;
-    double rise = inner(step, image) / 2;
+    double rise = std::max(inner(step, image), least_bend * inner(step, step)) / 2;
     if (penalty_->is_quadratic()) {
       rise += curvature_.dot(flat(step).cwiseAbs2()) / 2 - inner(step, downhill);
     } else {
