@@ -26,18 +26,36 @@ def test_python_threads_share_data_and_models():
 
 
 @once
-def test_a_forked_child_can_fit():
+def test_children_forked_while_threads_wait_can_fit_and_exit():
     output = run_python("""
         import os, signal, numpy as np, lineal
         X = np.random.default_rng(0).random((200_000, 20))
-        expected = lineal.lstsq(X, X[:, 0] ** 2, n_jobs=2)
-        if os.fork() == 0:
-            signal.alarm(60)
-            print((lineal.lstsq(X, X[:, 0] ** 2, n_jobs=2) == expected).all(), flush=True)
-            os._exit(0)
-        os.wait()
+        y = X[:, 0] ** 2
+        for _ in range(5):
+            expected = lineal.lstsq(X, y, n_jobs=4)
+            if os.fork() == 0:
+                signal.alarm(60)
+                raise SystemExit(int((lineal.lstsq(X, y, n_jobs=4) != expected).any()))
+            print(os.wait()[1])
     """)
-    assert output == "True"
+    assert output.split() == ["0"] * 5
+
+
+@once
+@linux_only
+def test_an_idle_program_keeps_no_threads():
+    output = run_python("""
+        import os, signal, time, numpy as np, lineal
+        count = lambda: len(os.listdir("/proc/self/task"))
+        X = np.random.default_rng(0).random((200_000, 20))
+        before = count()
+        lineal.lstsq(X, X[:, 0], n_jobs=4)
+        signal.alarm(60)
+        while count() > before:
+            time.sleep(0.01)
+        print("idle")
+    """)
+    assert output == "idle"
 
 
 def threads_and_fit():

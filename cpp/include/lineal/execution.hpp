@@ -17,7 +17,7 @@ namespace lineal {
 
 /// How one call may use the machine. It lives on the calling thread for the length of that call.
 ///
-/// Threads are started and joined inside each loop, because a pool would not survive `fork`.
+/// Its threads end a millisecond after their last loop, and calls work on both sides of a `fork`.
 /// Callers split their work by its size alone, so that results never depend on the thread count.
 class Execution {
  public:

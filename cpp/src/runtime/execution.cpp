@@ -5,21 +5,22 @@
 #include <cstdlib>
 #include <exception>
 #include <mutex>
-#include <system_error>
 #include <vector>
 
 #ifdef __linux__
 #include <sched.h>
 #endif
 
+#include "runtime/crew.hpp"
+
 namespace lineal {
 namespace {
 
 constexpr auto poll_interval = std::chrono::milliseconds(50);
-constexpr auto spin_time = std::chrono::microseconds(200);
 
-// Starting a thread costs about as much as this many operations.
-constexpr double flops_per_worker = 4e6;
+// The operations that it takes to pay for using a thread that waits, and for starting one.
+constexpr double flops_per_worker = 5e5;
+constexpr double flops_per_start = 4e6;
 
 // More threads than this only use up memory.
 constexpr int max_threads = 1024;
@@ -81,8 +82,10 @@ Execution::Execution(int threads, std::function<void()> poll)
 int Execution::workers(Index tasks, double flops) const {
   const double useful = std::min(static_cast<double>(tasks), flops / flops_per_worker);
   if (useful < 2 || in_threaded_loop) return 1;
-  return static_cast<int>(
-      std::min<double>(useful, threads_ > 0 ? threads_ : default_thread_count()));
+  // One more than pays in this loop, since loops seldom come alone.
+  const double affordable = 2 + Crew::of_this_thread().waiting() + flops / flops_per_start;
+  const double allowed = threads_ > 0 ? threads_ : default_thread_count();
+  return static_cast<int>(std::min({useful, affordable, allowed}));
 }
 
 void Execution::checkpoint() const {
@@ -107,7 +110,7 @@ void Execution::run_poll() const {
 
 void Execution::for_each(Index tasks, int workers,
                          const std::function<void(Index, int)>& body) const {
-  if (workers <= 1) {
+  if (workers <= 1 || in_threaded_loop) {
     for (Index task = 0; task < tasks; ++task) {
       if (task > 0) checkpoint();
       body(task, 0);
@@ -127,41 +130,10 @@ void Execution::for_each(Index tasks, int workers,
         checkpoint();
       });
     }
-    in_threaded_loop = false;
   };
-
-  std::mutex mutex;
-  std::condition_variable finished;
-  std::atomic<std::size_t> finished_count{0};
-  std::vector<std::thread> threads;
-  threads.reserve(workers);
-  for (int worker = 1; worker < workers; ++worker) {
-    try {
-      threads.emplace_back([&, worker] {
-        work(worker);
-        const std::scoped_lock lock(mutex);
-        ++finished_count;
-        finished.notify_one();
-      });
-    } catch (const std::system_error&) {
-      break;  // The threads that did start share the tasks.
-    }
-  }
-  work(0);
-
-  // Waking from sleep takes longer than the others usually have left.
-  const auto patience = std::chrono::steady_clock::now() + spin_time;
-  while (finished_count < threads.size() && std::chrono::steady_clock::now() < patience) {
-    std::this_thread::yield();
-  }
-  // Only this thread can poll, so it must stay awake while others finish long tasks.
-  std::unique_lock lock(mutex);
-  while (
-      !finished.wait_for(lock, poll_interval, [&] { return finished_count == threads.size(); })) {
-    failure.guard(tasks, [&] { run_poll(); });
-  }
-  lock.unlock();
-  for (std::thread& thread : threads) thread.join();
+  // Only this thread can poll, so it goes on doing so while others finish long tasks.
+  Crew::of_this_thread().run(workers, work, [&] { failure.guard(tasks, [&] { run_poll(); }); });
+  in_threaded_loop = false;
   failure.rethrow();
 }
 
