@@ -10,7 +10,7 @@ from lineal import _core
 from lineal._types import Floats, Scaling
 from lineal.exceptions import warn_not_converged
 from lineal.inputs import Dataset
-from lineal.inputs.matrix import Names
+from lineal.inputs.tables import Names
 from lineal.problem import Problem
 
 # From this many features on, a few passes over the rows cost less than their moments.

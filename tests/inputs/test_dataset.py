@@ -3,6 +3,7 @@
 import datetime
 import decimal
 
+import narwhals
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -66,8 +67,11 @@ FORMS = {
     "pandas mixed": lambda X: pd.DataFrame(columns(X)).astype(MIXED),
     "pandas nullable": lambda X: pd.DataFrame(columns(X)).astype(NULLABLE),
     "polars": lambda X: pl.DataFrame(columns(X)).cast({"x0": pl.Boolean, "x1": pl.Decimal(9, 2)}),
+    "polars mixed": lambda X: pl.DataFrame(columns(X)).cast({"x0": pl.Boolean, "x1": pl.Int8}),
     "polars chunks": lambda X: pl.from_arrow(unevenly_chunked(X), rechunk=False),
     "arrow chunks": unevenly_chunked,
+    "arrow mixed": lambda X: pa.Table.from_pandas(pd.DataFrame(columns(X)).astype(MIXED)),
+    "narwhals": lambda X: narwhals.from_native(pl.DataFrame(columns(X))),
     "arrow batch": lambda X: pa.record_batch(columns(X)),
     "coo": sparse.coo_matrix,
     "csr with duplicates": with_duplicates,
@@ -119,6 +123,15 @@ def test_columns_are_matched_by_name(table):
     del shuffled["x4"]
     with pytest.raises(ValueError, match=r"lacks columns .* 'x4'"):
         model.predict(table(shuffled))
+
+
+@pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame, pa.table])
+def test_a_float32_column_keeps_its_precision_among_others(table):
+    X, y = regression(40, 2)
+    rounded_sum = X.sum(axis=1).astype(np.float32)
+    assert (
+        LinearRegression().fit(table({"a": X[:, 0], "b": X[:, 1], "c": rounded_sum}), y).rank_ == 2
+    )
 
 
 def test_numbered_columns_are_matched_by_label_too():

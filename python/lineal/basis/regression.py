@@ -16,8 +16,7 @@ from lineal._types import Floats, Input
 from lineal.basis.base import Basis
 from lineal.inputs import ColumnBlocks, Matrix, Schema, read_dataset, read_features, read_weights
 from lineal.inputs.dataset import require_same_index
-from lineal.inputs.matrix import Names
-from lineal.inputs.tables import is_pandas
+from lineal.inputs.tables import Names, is_pandas
 from lineal.models.base import Estimator, LinearModel, MomentModel
 from lineal.models.linear_regression import LinearRegression
 from lineal.models.scoring import r_squared

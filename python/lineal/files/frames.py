@@ -10,7 +10,7 @@ import pandas as pd
 from lineal._types import Input
 from lineal.files.source import Column, Columns, Source
 from lineal.inputs.labels import read_labels
-from lineal.inputs.tables import as_table, is_pandas, read_column
+from lineal.inputs.tables import as_table, is_column, is_pandas, join_chunks, read_column
 
 # What a formula computes from a batch is held at once, so a long table is taken in parts.
 _BATCH_ROWS = 1_000_000
@@ -51,8 +51,7 @@ def read_series(series: Any, as_label: bool) -> Column:
 def _read_narwhals(series: Any, as_label: bool) -> Column:
     dtype = series.dtype
     if dtype.is_float() or (not as_label and (dtype.is_numeric() or dtype == narwhals.Boolean)):
-        chunks = read_column(series, f"column {series.name!r}")
-        return chunks[0] if len(chunks) == 1 else np.concatenate(chunks)
+        return join_chunks(read_column(series.to_native(), f"column {series.name!r}"))
     if dtype.is_nested():
         raise ValueError(f"column {series.name!r} holds values of type {dtype}, not single ones")
     present = series.drop_nulls() if series.null_count() else series
@@ -75,11 +74,12 @@ class Frame(Source):
 
     def __init__(self, data: Input) -> None:
         table = as_table(pd.DataFrame(data, copy=False) if isinstance(data, Mapping) else data)
-        if table is None or len(table.shape) != 2:
+        if table is None or is_column(table):
             raise TypeError(
                 "data must be a pandas, Polars or Arrow table, a dictionary of columns or a "
                 f"file's path, not {type(data).__name__}"
             )
+        table = table if is_pandas(table) else narwhals.from_native(table)
         # These copies share the values, but do not follow later changes to the table.
         self.table = table.copy(deep=False) if is_pandas(table) else table.clone()
         self.names = list(map(str, table.columns))

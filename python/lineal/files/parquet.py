@@ -4,6 +4,8 @@ from collections.abc import Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
+import narwhals
+
 from lineal.files import engine
 from lineal.files.file import File
 from lineal.files.frames import read_series
@@ -14,7 +16,9 @@ from lineal.inputs.tables import as_table
 def _read_array(array: Any, name: str, as_label: bool) -> Column:
     if array.type in ("double", "float"):  # The usual case, spared the cost of a wrapper.
         return array.to_numpy(zero_copy_only=False)
-    return read_series(as_table(array).alias(name), as_label)
+    return read_series(
+        narwhals.from_native(as_table(array), series_only=True).alias(name), as_label
+    )
 
 
 class ParquetFile(File):

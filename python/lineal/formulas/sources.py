@@ -11,7 +11,7 @@ from lineal.files.frames import Frame, read_series
 from lineal.files.reading import open_file
 from lineal.files.source import Columns, Source, count_rows
 from lineal.inputs.dataset import require_same_index
-from lineal.inputs.tables import as_table
+from lineal.inputs.tables import as_table, is_column
 
 _FILE_OPTIONS = ("delimiter", "decimal", "thousands", "encoding", "skip")
 
@@ -43,7 +43,7 @@ class _WithColumn(Source):
         self.is_text = source.is_text
         require_same_index(**{"data": source.table, name.strip("<>"): values})
         series = as_table(values)
-        if series is not None and len(series.shape) != 1:
+        if series is not None and not is_column(series):
             raise ValueError(f"{name.strip('<>')} must be one column")
         self._values = pd.Series(values if series is None else series.to_numpy(), copy=True)
 

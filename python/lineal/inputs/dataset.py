@@ -8,8 +8,8 @@ import numpy as np
 from lineal import _core
 from lineal._types import Floats, Input
 from lineal.inputs.arrays import NATIVE_DTYPES
-from lineal.inputs.matrix import ColumnBlocks, CompressedLines, Matrix, Names, names_of, read_matrix
-from lineal.inputs.tables import is_pandas
+from lineal.inputs.matrix import ColumnBlocks, CompressedLines, Matrix, names_of, read_matrix
+from lineal.inputs.tables import Names, is_pandas
 
 
 class Schema(NamedTuple):

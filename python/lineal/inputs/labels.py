@@ -7,7 +7,7 @@ import numpy as np
 from lineal import _core
 from lineal._types import Input, Numbers
 from lineal.inputs.dataset import require_same_index
-from lineal.inputs.tables import as_table, is_pandas
+from lineal.inputs.tables import as_table, is_pandas, split_columns
 
 
 class Labels(NamedTuple):
@@ -81,9 +81,7 @@ def _columns_of(values: Input, label: str) -> list[Any]:
         return [column for part in values for column in _columns_of(part, label)]
     table = as_table(values)
     if table is not None:
-        if len(table.shape) == 1:
-            return [table]
-        return [pair[1] for pair in table.items()] if is_pandas(table) else [*table.iter_columns()]
+        return split_columns(table)
     if np.ma.is_masked(values):
         raise _missing(label, np.argwhere(values.mask)[0, 0])
     array = np.asarray(values)
@@ -107,6 +105,9 @@ def _read_column(column: Any, label: str) -> Labels:
         codes, firsts = _encode(column.to_numpy() if plain else column.factorize()[0])
         keys = column.iloc[firsts].to_numpy()
     else:
+        import narwhals
+
+        column = narwhals.from_native(column, series_only=True)
         if column.null_count():
             raise _missing(label, column.is_null().arg_true()[0])
         codes, firsts = _encode(_stand_ins(column))

@@ -10,11 +10,16 @@ import numpy as np
 from lineal import _core
 from lineal._types import Floats, Input, Numbers
 from lineal.inputs.arrays import read_array
-from lineal.inputs.tables import Chunks, as_table, read_column, read_columns, select_columns
-
-#: The labels of a table's columns. pandas allows any hashable; those other than text or whole
-#: numbers are kept as text.
-Names: TypeAlias = tuple[str | int, ...]
+from lineal.inputs.tables import (
+    Chunks,
+    Names,
+    as_table,
+    column_names,
+    is_column,
+    read_column,
+    read_columns,
+    select_columns,
+)
 
 
 @dataclass(slots=True)
@@ -97,18 +102,12 @@ def read_matrix(values: Input, label: str, names: Names | None = None) -> Matrix
     table = as_table(values)
     if table is None:
         return read_array(values, label)
-    if len(table.shape) == 1:
-        name = None if table.name in (None, "") else (_plain_name(table.name),)
-        return ColumnBlocks([read_column(table, label)], (len(table), 1), name, ndim=1)
-
-    found = tuple(map(_plain_name, list(table.columns)))
+    found = column_names(table)
+    if found is None or is_column(table):
+        return ColumnBlocks([read_column(table, label)], (len(table), 1), found, ndim=1)
     if names is not None and found != names:
         table, found = select_columns(table, _positions(found, names, label)), names
-    return ColumnBlocks(read_columns(table, label), table.shape, found)
-
-
-def _plain_name(name: object) -> str | int:
-    return int(name) if isinstance(name, int | np.integer) else str(name)
+    return ColumnBlocks(read_columns(table, found, label), table.shape, found)
 
 
 def _positions(found: Names, wanted: Names, label: str) -> list[int]:

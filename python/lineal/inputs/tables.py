@@ -1,22 +1,35 @@
-"""The columns of pandas, Polars and Arrow tables, as NumPy views where their types allow."""
+"""The columns of pandas, Polars and Arrow tables, as NumPy views where their types allow.
+
+Each library is asked directly, since a wrapper takes longer over a column than a small fit does.
+"""
 
 import sys
 from collections.abc import Sequence
-from typing import Any
+from typing import Any, TypeAlias
 
 import numpy as np
 
 from lineal._types import Input, Numbers
 from lineal.inputs.arrays import NATIVE_DTYPES, read_array, refuse
 
+#: The labels of a table's columns. pandas allows any hashable; those other than text or whole
+#: numbers are kept as text.
+Names: TypeAlias = tuple[str | int, ...]
+
 #: A column, or a block of neighbouring columns, as chunks of rows.
-Chunks = list[Numbers]
+Chunks: TypeAlias = list[Numbers]
 
 # Reading a chunk in place costs more than copying this many rows.
 _SHORT_CHUNK = 1024
 
-# Up to this many cells, copying a table is quicker than visiting its columns.
-_SMALL_TABLE = 2**19
+# Polars copies a table within both these limits sooner than it gives a view of each column.
+_SHORT_COLUMN = 4096
+_SMALL_TABLE = 2**21
+
+_POLARS_INTEGERS = frozenset(
+    f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)
+) | {"Boolean"}
+_POLARS_FLOATS = frozenset({"Float32", "Float64"})
 
 
 def is_pandas(values: Input) -> bool:
@@ -24,109 +37,159 @@ def is_pandas(values: Input) -> bool:
     return pandas is not None and isinstance(values, pandas.DataFrame | pandas.Series)
 
 
+def is_polars(values: Input) -> bool:
+    polars = sys.modules.get("polars")
+    return polars is not None and isinstance(values, polars.DataFrame | polars.Series)
+
+
 def is_dask(values: Input) -> bool:
     return hasattr(type(values), "__dask_graph__")
 
 
 def as_table(values: Input) -> Any:
-    """A pandas frame or series as it is, another eager one through narwhals, or else None."""
-    if is_pandas(values):
+    """A frame or series of pandas or Polars, or a table or chunked array of Arrow; else None."""
+    if is_pandas(values) or is_polars(values):
         return values
     if is_dask(values):
         raise ValueError("this needs the rows in memory, not a Dask collection; compute() it first")
-    if type(values).__module__.partition(".")[0] not in ("polars", "pyarrow", "narwhals"):
-        return None
-    import narwhals
-
-    if pyarrow := sys.modules.get("pyarrow"):
-        if isinstance(values, pyarrow.Array):
-            values = pyarrow.chunked_array([values])
-        elif isinstance(values, pyarrow.RecordBatch):
-            values = pyarrow.Table.from_batches([values])
-    table = narwhals.from_native(values, allow_series=True, pass_through=True)
-    if isinstance(table, narwhals.LazyFrame):
+    library = type(values).__module__.partition(".")[0]
+    if library == "narwhals":
+        return as_table(values.to_native())
+    if library == "polars" and hasattr(values, "collect"):
         raise TypeError("a lazy frame has no rows yet; collect() it first")
-    return table if isinstance(table, narwhals.DataFrame | narwhals.Series) else None
+    if library != "pyarrow":
+        return None
+    pyarrow = sys.modules["pyarrow"]
+    if isinstance(values, pyarrow.Array):
+        return pyarrow.chunked_array([values])
+    if isinstance(values, pyarrow.RecordBatch):
+        return pyarrow.Table.from_batches([values])
+    return values if isinstance(values, pyarrow.Table | pyarrow.ChunkedArray) else None
+
+
+def is_column(table: Any) -> bool:
+    """Whether a result of `as_table` is one column alone."""
+    return not hasattr(type(table), "columns")
+
+
+def column_names(table: Any) -> Names | None:
+    """None for a lone column that has no name."""
+    if is_column(table):
+        name = getattr(table, "name", None)
+        return None if name in (None, "") else (_plain_name(name),)
+    if not is_pandas(table):
+        return tuple(table.columns if is_polars(table) else table.schema.names)
+    names = table.columns.tolist()
+    return tuple(names if set(map(type, names)) <= {str, int} else map(_plain_name, names))
+
+
+def _plain_name(name: object) -> str | int:
+    return int(name) if isinstance(name, int | np.integer) else str(name)
 
 
 def select_columns(table: Any, positions: Sequence[int]) -> Any:
-    return table.iloc[:, list(positions)] if is_pandas(table) else table[:, list(positions)]
+    if is_pandas(table):
+        return table.take(positions, axis=1)
+    return table[:, positions] if is_polars(table) else table.select(positions)
+
+
+def split_columns(table: Any) -> list[Any]:
+    """Each column, in its library's own type."""
+    if is_column(table):
+        return [table]
+    if is_pandas(table):
+        return [column for _, column in table.items()]
+    return list(table.get_columns() if is_polars(table) else table.columns)
 
 
 def read_column(column: Any, label: str) -> Chunks:
     """Nulls become NaN."""
     if is_pandas(column):
-        return [_read_pandas_column(column, label)]
-    import narwhals
-
-    dtype = column.dtype
-    if not (dtype.is_numeric() or dtype == narwhals.Boolean):
-        raise refuse(label, "text" if dtype == narwhals.String else f"values of type {dtype}")
-    if not dtype.is_float() and (
-        dtype.is_decimal() or dtype in (narwhals.Int128, narwhals.UInt128) or column.null_count()
-    ):
-        column = column.cast(narwhals.Float64)
-    return _chunks_of(column.to_native(), label)
+        return [_read_pandas(column.values, label)]
+    return _read_polars(column, label) if is_polars(column) else _read_arrow(column, label)
 
 
-def read_columns(table: Any, label: str) -> list[Chunks]:
+def read_columns(table: Any, names: Names, label: str) -> list[Chunks]:
+    """All the columns of a table, which errors call by these names."""
     if is_pandas(table):
-        if (block := _pandas_block(table)) is not None:
-            return [[block]]
-        return [read_column(column, f"{label}'s column {name!r}") for name, column in table.items()]
-
-    # Plain columns go around narwhals, which takes longer over one than a small fit does.
-    native = table.to_native()
-    if table.implementation.is_polars():
-        polars = sys.modules["polars"]
-        plain = {polars.Float64, polars.Float32}
-        if set(native.dtypes) == {polars.Float64} and native.height * native.width <= _SMALL_TABLE:
-            return [[native.to_numpy()]]
-        columns, types = native.get_columns(), native.dtypes
-    else:
-        pyarrow = sys.modules["pyarrow"]
-        plain = {pyarrow.float64(), pyarrow.float32()}
-        columns, types = native.columns, native.schema.types
-    return [
-        _chunks_of(column, label)
-        if dtype in plain
-        else read_column(table[:, j], f"{label}'s column {table.columns[j]!r}")
-        for j, (column, dtype) in enumerate(zip(columns, types, strict=True))
-    ]
+        return _read_pandas_blocks(table, names, label)
+    if is_polars(table) and _is_quick_to_copy(table):
+        return [[table.to_numpy()]]
+    read = _read_polars if is_polars(table) else _read_arrow
+    pairs = zip(names, split_columns(table), strict=True)
+    return [read(column, f"{label}'s column {name!r}") for name, column in pairs]
 
 
-def _chunks_of(column: Any, label: str) -> Chunks:
-    """A numeric Polars or Arrow column."""
-    is_arrow = hasattr(column, "num_chunks")
-    count = column.num_chunks if is_arrow else column.n_chunks()
-    if not 1 < count <= len(column) // _SHORT_CHUNK:
-        return [read_array(column.to_numpy(), label)]
-    if is_arrow:
-        return [read_array(chunk.to_numpy(zero_copy_only=False), label) for chunk in column.chunks]
-    return [read_array(chunk.to_numpy(), label) for chunk in column.get_chunks()]
+def _read_pandas_blocks(frame: Any, names: Names, label: str) -> list[Chunks]:
+    # pandas has no public way to its arrays but a Series for each column, at 30 times the cost.
+    blocks = frame._mgr.blocks
+    columns: list[Chunks] = [[]] * len(names)
+    for block in blocks:
+        values = block.values
+        if type(values) is not np.ndarray or values.dtype not in NATIVE_DTYPES:
+            for j, column in zip(block.mgr_locs, _rows_of(values), strict=True):
+                columns[j] = [_read_pandas(column, f"{label}'s column {names[j]!r}")]
+        elif len(blocks) == 1:
+            return [[read_array(frame.to_numpy(), label)]]
+        else:
+            values = values if values.flags.aligned else values.copy()
+            for k, j in enumerate(block.mgr_locs.as_array.tolist()):
+                columns[j] = [values[k]]
+    return columns
 
 
-def _read_pandas_column(column: Any, label: str) -> Numbers:
-    dtype = column.dtype
+def _rows_of(values: Any) -> Any:
+    return values if values.ndim == 2 else [values]
+
+
+def _read_pandas(values: Any, label: str) -> Numbers:
+    """The array behind one column."""
+    dtype = values.dtype
     if isinstance(dtype, np.dtype):
-        return read_array(column.to_numpy(), label)
+        return read_array(values, label)
     if dtype.kind not in "fiub" and "decimal" not in dtype.name:
         raise refuse(label, "text" if "str" in dtype.name else f"values of type {dtype}")
+    if hasattr(dtype, "pyarrow_dtype"):
+        return join_chunks(_read_arrow(values.__arrow_array__(), label))
     stored = getattr(dtype, "numpy_dtype", None)
-    if stored in NATIVE_DTYPES and not column.hasnans:
-        return read_array(column.to_numpy(dtype=stored), label)
-    return read_array(column.to_numpy(dtype=np.float64, na_value=np.nan), label)
+    if stored in NATIVE_DTYPES and not values.isna().any():
+        return read_array(values.to_numpy(stored), label)
+    return read_array(values.to_numpy(np.float64, na_value=np.nan), label)
 
 
-def _pandas_block(frame: Any) -> Numbers | None:
-    """The frame as one array, if that is a view or a small copy."""
-    dtypes = set(frame.dtypes.to_numpy())
-    if len(dtypes) != 1 or not dtypes <= NATIVE_DTYPES:
-        return None
-    if (
-        frame.size > _SMALL_TABLE
-        and len(frame) > 256
-        and not np.may_share_memory(frame.iloc[:1].to_numpy(), frame.iloc[:, 0].to_numpy())
-    ):
-        return None
-    return read_array(frame.to_numpy(), "X")
+def _is_quick_to_copy(frame: Any) -> bool:
+    n_rows, width = frame.shape
+    if n_rows > _SHORT_COLUMN or not 0 < n_rows * width <= _SMALL_TABLE:
+        return False
+    # A float32 column must stay one, since its precision counts in the rank.
+    types = {kind.__name__ for kind in set(map(type, frame.dtypes))}
+    return types == {"Float32"} or types - _POLARS_INTEGERS == {"Float64"}
+
+
+def _read_polars(column: Any, label: str) -> Chunks:
+    dtype = column.dtype
+    kind = type(dtype).__name__
+    if kind not in _POLARS_FLOATS and (kind not in _POLARS_INTEGERS or column.null_count()):
+        if not (dtype.is_numeric() or kind == "Boolean"):
+            raise refuse(label, "text" if kind == "String" else f"values of type {dtype}")
+        column = column.cast(float)
+    if 1 < column.n_chunks() <= len(column) // _SHORT_CHUNK:
+        return [chunk.to_numpy() for chunk in column.get_chunks()]
+    return [column.to_numpy()]
+
+
+def _read_arrow(column: Any, label: str) -> Chunks:
+    types, dtype = sys.modules["pyarrow"].types, column.type
+    if not (types.is_floating(dtype) or types.is_integer(dtype)):
+        if not (types.is_boolean(dtype) or types.is_decimal(dtype)):
+            is_text = "string" in str(dtype) and not dtype.num_fields
+            raise refuse(label, "text" if is_text else f"values of type {dtype}")
+        if column.null_count or types.is_decimal(dtype):
+            column = column.cast("float64")
+    if 1 < column.num_chunks <= len(column) // _SHORT_CHUNK:
+        return [read_array(chunk.to_numpy(zero_copy_only=False), label) for chunk in column.chunks]
+    return [read_array(column.to_numpy(), label)]
+
+
+def join_chunks(chunks: Chunks) -> Numbers:
+    return chunks[0] if len(chunks) == 1 else np.concatenate(chunks)

@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from typing import Any, Literal
 
-import narwhals
 import numpy as np
 from sklearn.base import clone
 
@@ -13,7 +12,7 @@ from lineal.inference.report import t_quantile
 from lineal.inputs import read_features
 from lineal.inputs.dataset import feature_names, require_same_index
 from lineal.inputs.labels import read_labels
-from lineal.inputs.tables import as_table, is_pandas
+from lineal.inputs.tables import as_table, is_pandas, is_polars
 from lineal.models.base import features_schema
 from lineal.models.linear_regression import LinearRegression
 from lineal.plot import canvas
@@ -71,9 +70,11 @@ def fit(
         if table is None or names is None:
             return points
         columns: dict[Any, Floats] = dict(zip(names, points.T, strict=True))
-        if is_pandas(table):
-            return type(table)(columns)
-        return narwhals.from_dict(columns, backend=table.implementation).to_native()
+        return (
+            type(table)(columns)
+            if is_pandas(table) or is_polars(table)
+            else table.from_pydict(columns)
+        )
 
     def predict(points: Floats) -> Floats:
         return of_target(model.predict(like_x(points)), target)
