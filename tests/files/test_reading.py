@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import lineal
+from lineal.files.tidy import TidyParser
 
 pytestmark = pytest.mark.once
 
@@ -54,11 +55,14 @@ AS_PEOPLE_SAVE_IT = {
 }
 
 
-@pytest.fixture(params=["row by row", "DuckDB first"])
+@pytest.fixture(params=["row by row", "Arrow first", "a block for each line"])
 def _either_reader(request, monkeypatch):
-    if request.param == "DuckDB first":
-        monkeypatch.setattr("lineal.files.text.SMALL_FILE", 0)
-        monkeypatch.setattr("lineal.files.text._SAMPLE_CHARACTERS", 0)  # So 20 lines are sampled.
+    if request.param == "row by row":
+        monkeypatch.setattr(TidyParser, "_table", lambda *_: None)
+    elif request.param == "a block for each line":
+        monkeypatch.setattr("lineal.files.text._SAMPLE_BYTES", 1)  # So 20 lines are sampled.
+        monkeypatch.setattr("lineal.files.text._BLOCK_BYTES", 1)
+        monkeypatch.setattr("lineal.files.text._COLUMN_BYTES", 0)
 
 
 either_reader = pytest.mark.usefixtures("_either_reader")
@@ -261,7 +265,19 @@ def test_mistakes_are_named(write, content, options, message):
         lineal.read_table(write(content), **options)
 
 
+@pytest.mark.parametrize("name", ["a*", "a[b]", "it's", "x=1/a", "a%20b"])
+def test_a_path_is_only_a_path(write, name):
+    for decoy in ("ab.csv", "ab.parquet", "a b.parquet"):
+        write("x\n9\n", decoy)
+    path = write("x\n1\n", f"{name}.csv")
+    write(pd.DataFrame({"x": [1]}).to_parquet(), f"{name}.parquet")
+    for suffix in (".csv", ".parquet"):
+        assert lineal.read_table(path.with_suffix(suffix)).to_dict("list") == {"x": [1]}
+
+
 def test_what_is_no_file(tmp_path):
+    with pytest.raises(ValueError, match="only local files"):
+        lineal.read_table("file:///data.csv")
     with pytest.raises(FileNotFoundError, match=r"absent\.csv"):
         lineal.read_table(tmp_path / "absent.csv")
     with pytest.raises(ValueError, match="folder"):

@@ -16,7 +16,7 @@ from lineal._types import Floats, Input
 from lineal.basis.base import Basis
 from lineal.inputs import ColumnBlocks, Matrix, Schema, read_dataset, read_features, read_weights
 from lineal.inputs.dataset import require_same_index
-from lineal.inputs.tables import Names, is_pandas
+from lineal.inputs.tables import Names, slice_rows
 from lineal.models.base import Estimator, LinearModel, MomentModel
 from lineal.models.linear_regression import LinearRegression
 from lineal.models.scoring import r_squared
@@ -143,7 +143,7 @@ class BasisRegression(RegressorMixin, Estimator):  # type: ignore[misc]
             return ask(self.expand(X), **options)
         X = _sliceable(X)
         parts = [
-            ask(self.basis_.transform(_rows(X, rows)), **options)
+            ask(self.basis_.transform(slice_rows(X, rows)), **options)
             for rows in _blocks(X.shape[0], self.estimator_.n_features_in_)
         ]
         if isinstance(parts[0], tuple):
@@ -162,10 +162,6 @@ def _sliceable(values: Input) -> Input:
     if sparse.issparse(values):
         return values.tocsr()
     return values if hasattr(values, "shape") else np.asarray(values)
-
-
-def _rows(values: Input, rows: slice) -> Input:
-    return values.iloc[rows] if is_pandas(values) else values[rows]
 
 
 def _blocks(n_rows: int, width: int) -> Iterator[slice]:
@@ -191,7 +187,7 @@ def _expand(basis: Any, X: Input) -> Input:
     if isinstance(basis, Basis):
         return basis.expand(X)
     X = _sliceable(X)
-    first = basis.transform(_rows(X, slice(1)))
+    first = basis.transform(slice_rows(X, slice(1)))
     if not sparse.issparse(first):
         width = first.shape[1]
         _core.require_memory(8.0 * X.shape[0] * width, f"the expansion of X into {width} functions")
@@ -200,7 +196,7 @@ def _expand(basis: Any, X: Input) -> Input:
 
 def _fit_in_blocks(basis: Any, estimator: Any, X: Input, y: Input, sample_weight: Input) -> None:
     X = _sliceable(X)
-    first = basis.transform(_rows(X, slice(1)))
+    first = basis.transform(slice_rows(X, slice(1)))
     n_rows, width = X.shape[0], first.shape[1]
     if y is None or sparse.issparse(first) or width > n_rows:
         # The moments would be larger than the expansion itself.
@@ -212,8 +208,8 @@ def _fit_in_blocks(basis: Any, estimator: Any, X: Input, y: Input, sample_weight
     names = _names(basis)
     batches = (
         (
-            _transform(basis, _rows(X, rows), names),
-            _rows(y, rows),
+            _transform(basis, slice_rows(X, rows), names),
+            slice_rows(y, rows),
             None if weights is None else weights[rows],
         )
         for rows in _blocks(n_rows, width)

@@ -11,7 +11,7 @@ Kind: TypeAlias = Literal["number", "flag", "text"]
 
 _MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"})
 # Among text, these could be the names of categories.
-_MISSING_NUMBER = _MISSING | {"none", "n.a.", ".", "-", "--", "–", "\N{EM DASH}", "?"}
+MISSING_NUMBER = _MISSING | {"none", "n.a.", ".", "-", "--", "–", "\N{EM DASH}", "?"}
 _FLAGS = {"true": True, "false": False}
 
 _SIGN = r"[-+−]?"
@@ -21,6 +21,7 @@ _NUMBER_IN_ANY_STYLE = re.compile(
     rf"['(]?{_SIGN}{_CURRENCY}\s?{_SIGN}(\d+({_MARKS}\d\d\d?(?={_MARKS}|\D|$))*([.,]\d*)?|[.,]\d+)"
     rf"([eE]{_SIGN}\d+)?\s?[-%]?{_CURRENCY}\)?"
 )
+_PLAIN_NUMBER = re.compile(r"-?[0-9]++\.?[0-9]*+")  # The usual case, found much sooner.
 _DOTTED_DATE = re.compile(r"\d+\.\d\d?\.\d+")
 # The minus sign, and the full-width signs and digits of East Asian text.
 _TO_ASCII = {0x2212: "-"} | {code: chr(code - 0xFEE0) for code in range(0xFF0B, 0xFF1A)}
@@ -29,12 +30,12 @@ _WHOLE = re.compile(r"[-+]?\d{1,30}")
 
 
 def is_missing(cell: str, kind: Kind = "number") -> bool:
-    return cell.lower() in (_MISSING_NUMBER if kind == "number" else _MISSING)
+    return cell.lower() in (MISSING_NUMBER if kind == "number" else _MISSING)
 
 
 def looks_like_number(cell: str) -> bool:
     """Whether a person would call it a number, as they would ``2,239``, ``$5`` and ``12 %``."""
-    return (
+    return _PLAIN_NUMBER.fullmatch(cell) is not None or (
         len(cell) < 400
         and _NUMBER_IN_ANY_STYLE.fullmatch(cell if cell.isascii() else cell.translate(_TO_ASCII))
         is not None
@@ -53,7 +54,10 @@ def compose(text: str) -> str:
 
 def kind_of(cells: Iterable[str]) -> Kind | None:
     """What a column of these cells holds, or None if all are missing."""
-    distinct = [cell for cell in set(cells) if not is_missing(cell)]
+    unique = set(cells)
+    if 2 * len(list(filter(_PLAIN_NUMBER.fullmatch, unique))) > len(unique):
+        return "number"
+    distinct = [cell for cell in unique if not is_missing(cell)]
     if not distinct:
         return None
     if all(cell.lower() in _FLAGS for cell in distinct):

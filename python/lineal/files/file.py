@@ -9,6 +9,13 @@ from typing import Any
 from lineal._optional import require
 from lineal.files.source import Columns, Source, count_rows
 
+_BATCH_CELLS = 2**20
+
+
+def batch_rows(width: int) -> int:
+    """About how many rows to read at a time, of this many columns."""
+    return min(max(_BATCH_CELLS // width, 2048), 120_000)
+
 
 class File(Source):
     """A local file. A subclass supplies `_read`.

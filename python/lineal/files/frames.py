@@ -10,10 +10,23 @@ import pandas as pd
 from lineal._types import Input
 from lineal.files.source import Column, Columns, Source
 from lineal.inputs.labels import read_labels
-from lineal.inputs.tables import as_table, is_column, is_pandas, join_chunks, read_column
+from lineal.inputs.tables import (
+    as_table,
+    column_at,
+    column_names,
+    is_column,
+    is_pandas,
+    is_polars,
+    join_chunks,
+    read_column,
+    slice_rows,
+)
 
 # What a formula computes from a batch is held at once, so a long table is taken in parts.
 _BATCH_ROWS = 1_000_000
+
+# As Polars and Arrow name them.
+_FLOATS = ("Float16", "Float32", "Float64", "halffloat", "float", "double")
 
 _NUMERIC_OBJECTS = ("integer", "floating", "mixed-integer-float", "decimal", "boolean", "empty")
 
@@ -33,31 +46,41 @@ def numbers_if_possible(column: Column) -> Column:
     return column
 
 
-def read_series(series: Any, as_label: bool) -> Column:
-    """A pandas or narwhals series as a column. Numbers stay where they are."""
-    if not is_pandas(series):
-        return _read_narwhals(series, as_label)
-    if isinstance(series.dtype, pd.CategoricalDtype):
-        return series.array.as_ordered()
-    kind = "boolean" if series.dtype.kind == "b" else pd.api.types.infer_dtype(series)
-    if kind != "complex" and (as_label or kind not in _NUMERIC_OBJECTS):
-        try:
-            return categorize(series)
-        except TypeError as error:
-            raise ValueError(f"column {series.name!r} must hold single values: {error}") from None
-    return read_column(series, f"column {series.name!r}")[0]
+def read_series(series: Any, name: str, as_label: bool) -> Column:
+    """One column of any library. Numbers stay where they are."""
+    label = f"column {name!r}"
+    if is_pandas(series):
+        return _read_pandas(series, label, as_label)
+    series = as_table(series)
+    if str(series.dtype if is_polars(series) else series.type) not in _FLOATS:
+        wrapped = narwhals.from_native(series, series_only=True)
+        if as_label or not (wrapped.dtype.is_numeric() or wrapped.dtype == narwhals.Boolean):
+            return _read_categories(wrapped, label)
+    return join_chunks(read_column(series, label))
 
 
-def _read_narwhals(series: Any, as_label: bool) -> Column:
+def _read_pandas(series: Any, label: str, as_label: bool) -> Column:
     dtype = series.dtype
-    if dtype.is_float() or (not as_label and (dtype.is_numeric() or dtype == narwhals.Boolean)):
-        return join_chunks(read_column(series.to_native(), f"column {series.name!r}"))
+    if isinstance(dtype, pd.CategoricalDtype):
+        return series.array.as_ordered()
+    is_numeric = dtype.kind in "fiub" or pd.api.types.infer_dtype(series) in _NUMERIC_OBJECTS
+    if dtype.kind == "c" or (is_numeric and not as_label):
+        return read_column(series, label)[0]
+    try:
+        return categorize(series)
+    except TypeError as error:
+        raise ValueError(f"{label} must hold single values: {error}") from None
+
+
+def _read_categories(series: Any, label: str) -> Column:
+    """From a narwhals series."""
+    dtype = series.dtype
     if dtype.is_nested():
-        raise ValueError(f"column {series.name!r} holds values of type {dtype}, not single ones")
+        raise ValueError(f"{label} holds values of type {dtype}, not single ones")
     present = series.drop_nulls() if series.null_count() else series
     if len(present) == 0:
         return np.full(len(series), np.nan)
-    keys, codes = read_labels(present, f"column {series.name!r}")
+    keys, codes = read_labels(present, label)
     if present is not series:
         found, codes = codes, np.full(len(series), -1)
         codes[~series.is_null().to_numpy()] = found
@@ -79,19 +102,26 @@ class Frame(Source):
                 "data must be a pandas, Polars or Arrow table, a dictionary of columns or a "
                 f"file's path, not {type(data).__name__}"
             )
-        table = table if is_pandas(table) else narwhals.from_native(table)
-        # These copies share the values, but do not follow later changes to the table.
-        self.table = table.copy(deep=False) if is_pandas(table) else table.clone()
-        self.names = list(map(str, table.columns))
+        # These copies share the values, but do not follow later changes. Arrow's never change.
+        if is_pandas(table):
+            table = table.copy(deep=False)
+        self.table = table.clone() if is_polars(table) else table
+        self.names = list(map(str, column_names(table) or ()))
 
     def batches(self, names: Sequence[str], labels: Collection[str] = ()) -> Iterator[Columns]:
         self.require(names)
-        table = self.table
-        key = dict(zip(self.names, table.columns, strict=True))
-        for start in range(0, len(table), _BATCH_ROWS):
+        position = {name: j for j, name in enumerate(self.names)}
+        columns = {name: column_at(self.table, position[name]) for name in names}
+        for start in range(0, len(self.table), _BATCH_ROWS):
             rows = slice(start, start + _BATCH_ROWS)
-            part = table.iloc[rows] if is_pandas(table) else table[rows]
-            yield {name: read_series(part[key[name]], name in labels) for name in names}
+            yield {
+                name: read_series(
+                    column if len(column) <= _BATCH_ROWS else slice_rows(column, rows),
+                    name,
+                    name in labels,
+                )
+                for name, column in columns.items()
+            }
 
     def locate(self, row: int) -> str:
         return f"row {row}"

@@ -1,11 +1,10 @@
 """Working out how a delimited file is written, from its first lines."""
 
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass
 
 from lineal.files.cells import compose, is_grouped, is_missing, kind_of, looks_like_number
-from lineal.files.records import Record, split_records, used_width
+from lineal.files.records import sample_records, split_records, used_width
 
 # Where two would do, the earlier wins: a comma is the likeliest to be part of a cell.
 _DELIMITERS = "\t;|,"
@@ -22,14 +21,6 @@ class Layout:
     names: list[str]  #: One for each cell of a row; empty where the file gives none.
     skip: int  #: The number of lines above the first row of data.
     n_rows: int | None = None  #: If the file declares it.
-
-
-def sample_records(lines: list[str], delimiter: str, skip: int) -> list[Record]:
-    """The rows of a file's first lines, which may end in the middle of a quoted cell."""
-    records: list[Record] = []
-    with suppress(ValueError):
-        records.extend(split_records(lines[skip:], delimiter, skip + 1))
-    return records
 
 
 def find_layout(lines: list[str], delimiter: str | None, skip: int | None) -> Layout:

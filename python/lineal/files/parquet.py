@@ -1,51 +1,46 @@
 """Parquet files."""
 
 from collections.abc import Collection, Iterator, Sequence
+from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-import narwhals
-
-from lineal.files import engine
-from lineal.files.file import File
+from lineal._optional import require
+from lineal.files.file import File, batch_rows
 from lineal.files.frames import read_series
-from lineal.files.source import Column, Columns
-from lineal.inputs.tables import as_table
+from lineal.files.source import Columns
 
-
-def _read_array(array: Any, name: str, as_label: bool) -> Column:
-    if array.type in ("double", "float"):  # The usual case, spared the cost of a wrapper.
-        return array.to_numpy(zero_copy_only=False)
-    return read_series(
-        narwhals.from_native(as_table(array), series_only=True).alias(name), as_label
-    )
+# With a buffer, Arrow holds this much of each column at a time, and not a whole row group.
+_BUFFER_BYTES = 2**16
 
 
 class ParquetFile(File):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        self._table = f"read_parquet({engine.quote_path(self.path)}, hive_partitioning = false)"
-        try:
-            with engine.connect(self.path) as connection:
-                described = connection.execute(f"DESCRIBE FROM {self._table}").fetchall()
-                counted = connection.execute(f"SELECT count(*) FROM {self._table}").fetchone()
-        except engine.EngineError as error:
-            raise self._damaged(error) from error
-        self.names = [column[0] for column in described]
-        self.expected_rows = counted[0]
+        with self._open() as file:
+            self._schema = file.schema_arrow
+            self.names = self._schema.names
+            self.expected_rows = file.metadata.num_rows
 
-    def _damaged(self, error: Exception) -> ValueError:
-        return ValueError(f"{self.name} cannot be read as Parquet: {error}")
+    @contextmanager
+    def _open(self, **options: Any) -> Iterator[Any]:
+        arrow, parquet = require("pyarrow", "cli"), require("pyarrow.parquet", "cli")
+        with arrow.OSFile(str(self.path)) as handle:
+            try:
+                yield parquet.ParquetFile(
+                    handle, buffer_size=_BUFFER_BYTES, pre_buffer=False, **options
+                )
+            except (arrow.ArrowInvalid, arrow.ArrowNotImplementedError, OSError) as error:
+                reason = str(error).partition("\n")[0]
+                raise ValueError(f"{self.name} cannot be read as Parquet: {reason}") from error
 
     def _read(self, names: Sequence[str], labels: Collection[str]) -> Iterator[Columns]:
-        # Columns go by position, so that no name is ever part of a query.
-        position = {name: j for j, name in enumerate(self.names, start=1)}
-        try:
-            for arrays in engine.stream(self.path, [f"#{position[n]}" for n in names], self._table):
-                pairs = zip(names, arrays, strict=True)
-                yield {name: _read_array(array, name, name in labels) for name, array in pairs}
-        except engine.EngineError as error:
-            raise self._damaged(error) from error
+        text = [
+            name for name in names if self._schema.field(name).type in ("string", "large_string")
+        ]
+        with self._open(read_dictionary=text) as file:
+            for batch in file.iter_batches(batch_rows(len(names)), columns=names):
+                yield {name: read_series(batch[name], name, name in labels) for name in names}
 
     def locate(self, row: int) -> str:
         return f"{self.name}, row {row}"

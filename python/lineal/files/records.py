@@ -1,47 +1,16 @@
 """The rows of a text file as lists of cells, with the numbers of their lines."""
 
 import csv
-import gzip
 import re
-import zlib
-from collections.abc import Generator, Iterable, Iterator
-from pathlib import Path
+from collections.abc import Iterable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
-
-LONGEST_LINE = 2**24
 
 
 class Record(NamedTuple):
     line: int  #: Where it starts, counted from 1.
     last_line: int
     cells: list[str]
-
-
-def read_lines(path: Path, encoding: str) -> Generator[str]:
-    """Each line, with its ending as it is."""
-    opener = gzip.open if path.suffix == ".gz" else open
-    advice = "pass its encoding, such as encoding='cp1252' (Windows) or encoding='utf-16'"
-    try:
-        with opener(path, "rt", encoding=encoding, newline="") as file:
-            while line := file.readline(LONGEST_LINE):
-                if "\0" in line:
-                    raise UnicodeError
-                if len(line) == LONGEST_LINE:
-                    raise ValueError(f"there is a line of over {LONGEST_LINE:,} characters")
-                yield line
-    except UnicodeError:
-        name = encoding.removesuffix("-sig")
-        raise ValueError(f"this is not {name} text; {advice}") from None
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise ValueError(f"this is not a whole gzip file: {error}") from None
-
-
-def last_line(path: Path) -> str:
-    """The last line of a UTF-8 file that holds a letter or a digit, if that is near its end."""
-    with path.open("rb") as file:
-        file.seek(max(path.stat().st_size - 2**16, 0))
-        lines = file.read().decode(errors="replace").splitlines()
-    return next((line for line in reversed(lines) if any(map(str.isalnum, line))), "")
 
 
 def split_records(lines: Iterable[str], delimiter: str, first_line: int = 1) -> Iterator[Record]:
@@ -64,6 +33,14 @@ def split_records(lines: Iterable[str], delimiter: str, first_line: int = 1) -> 
         raise ValueError(
             f"line {line}: a quoted cell does not end as it should ({error})"
         ) from None
+
+
+def sample_records(lines: list[str], delimiter: str, skip: int) -> list[Record]:
+    """The rows of a file's first lines, which may end in the middle of a quoted cell."""
+    records: list[Record] = []
+    with suppress(ValueError):
+        records.extend(split_records(lines[skip:], delimiter, skip + 1))
+    return records
 
 
 def used_width(cells: list[str]) -> int:

@@ -1,11 +1,11 @@
 """Delimited text files.
 
-DuckDB reads a tidy file, in parallel and straight into float64. From the first batch that it
-refuses, the rows are read one by one, which copes with untidy files and knows each row's line.
+Arrow parses the tidy blocks of a file, side by side and straight into float64. Any other block is
+read row by row, which copes with untidy rows and knows the line of each.
 """
 
 import itertools
-from collections.abc import Collection, Generator, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
@@ -13,32 +13,28 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from lineal._optional import require
 from lineal._types import Floats
 from lineal.exceptions import warn
-from lineal.files import engine
-from lineal.files.cells import Kind, NumberStyle, is_missing, is_total, kind_of
-from lineal.files.file import File
-from lineal.files.layout import find_decimal, find_layout, sample_records
-from lineal.files.records import (
-    LONGEST_LINE,
-    Record,
-    last_line,
-    read_lines,
-    split_records,
-    used_width,
-)
-from lineal.files.source import Column, Columns, count_rows
+from lineal.files.blocks import Block, read_blocks
+from lineal.files.cells import Kind, NumberStyle, is_total, kind_of
+from lineal.files.file import File, batch_rows
+from lineal.files.layout import find_decimal, find_layout
+from lineal.files.records import Record, sample_records, split_records, used_width
+from lineal.files.source import Column, Columns
 from lineal.files.spaeth import find_spaeth_layout
+from lineal.files.tidy import TidyParser
 
-# The sample ends when it has both this many lines and this many characters.
+# The sample ends when it has both this many lines and about this many bytes.
 _SAMPLE_LINES = 20
-_SAMPLE_CHARACTERS = 2**15
+_SAMPLE_BYTES = 2**15
 
-# Up to this many bytes, a file is read before DuckDB could have started.
-SMALL_FILE = 2**17
+# A block stays in cache while it is parsed, unless it would then hold too little of each column.
+_BLOCK_BYTES = 2**20
+_COLUMN_BYTES = 2**12
 
 # Cells that are held as Python strings at one time.
-_BATCH_CELLS = 2**17
+_UNTIDY_CELLS = 2**17
 
 
 class TextFile(File):
@@ -54,7 +50,7 @@ class TextFile(File):
         skip: int | None,
     ) -> None:
         super().__init__(path)
-        self._encoding = "utf-8-sig" if encoding == "utf-8" else encoding
+        self._encoding = encoding
         lines = self._sample_lines(skip or 0)
         with self._naming_the_file():
             spaeth = find_spaeth_layout(lines) if delimiter is None and skip is None else None
@@ -76,36 +72,19 @@ class TextFile(File):
         ]
         self.names = [name for name, _ in columns]
         self._position = dict(columns)
-        size = self.path.stat().st_size
         if path.suffix != ".gz":
-            self.expected_rows = len(lines) * size // sum(map(len, lines))
-        # DuckDB needs an extension for other encodings, ignores where thousands marks stand, and
-        # miscounts the lines to skip if their endings differ or a quoted cell runs across them.
-        endings = {line[len(line.rstrip("\r\n")) :] for line in lines} - {""}
-        self._ending = min(endings, default="")
-        self._suits_engine = (
-            size > SMALL_FILE
-            and encoding in ("utf-8", "utf-8-sig")
-            and layout.delimiter != " "
-            and thousands is None
-            and len(endings) == 1
-            and not any(line.count('"') % 2 for line in lines[: layout.skip])
-            and not any(
-                self._is_total(cells)
-                for *_, cells in sample_records([last_line(self.path)], layout.delimiter, 0)
-            )
-        )
-
-    def _lines(self) -> Generator[str]:
-        return read_lines(self.path, self._encoding)
+            self.expected_rows = len(lines) * self.path.stat().st_size // sum(map(len, lines))
+        #: For some of the rows that have been read, the line at which to start looking for them.
+        self._line_of_row = {0: layout.skip + 1}
 
     def _sample_lines(self, skip: int) -> list[str]:
-        lines, size = [], 0
-        with self._naming_the_file(), closing(self._lines()) as source:
-            for line in source:
-                lines.append(line)
-                size += len(line) if len(lines) > skip else 0
-                if len(lines) >= skip + _SAMPLE_LINES and size >= _SAMPLE_CHARACTERS:
+        lines: list[str] = []
+        blocks = read_blocks(self.path, self._encoding, _SAMPLE_BYTES)
+        with self._naming_the_file(), closing(blocks):
+            for block in blocks:
+                lines += block.lines()
+                sample = lines[skip:]
+                if len(sample) >= _SAMPLE_LINES and 2 * sum(map(len, sample)) >= _SAMPLE_BYTES:
                     break
         return lines
 
@@ -113,6 +92,11 @@ class TextFile(File):
     def _naming_the_file(self) -> Iterator[None]:
         try:
             yield
+        except UnicodeError:
+            raise ValueError(
+                f"{self.name}: this is not {self._encoding} text; pass its encoding, such as "
+                "encoding='cp1252' (Windows) or encoding='utf-16'"
+            ) from None
         except ValueError as error:
             joint = "," if str(error).startswith("line") else ":"
             raise ValueError(f"{self.name}{joint} {error}") from None
@@ -128,124 +112,125 @@ class TextFile(File):
         ]
 
     def locate(self, row: int) -> str:
-        return f"{self.name}, line {next(itertools.islice(self._records(), row, None)).line}"
+        start = max(known for known in self._line_of_row if known <= row)
+        skip = self._line_of_row[start] - 1
+        records = self._split(read_blocks(self.path, self._encoding, _BLOCK_BYTES, skip))
+        return f"{self.name}, line {next(itertools.islice(records, row - start, None)).line}"
 
     def _read(self, names: Sequence[str], labels: Collection[str]) -> Iterator[Columns]:
-        positions = {name: self._position[name] for name in names}
         with self._naming_the_file():
-            kinds = {name: self._kind(j) for name, j in positions.items()}
+            kinds = {name: self._kind(name) for name in names}
             numeric = {name for name in names if kinds[name] == "number" and name not in labels}
-            for cells in self._scan(positions, numeric):
+            for table in _regroup(self._scan(names, numeric), batch_rows(len(names))):
                 yield {
-                    name: values
+                    name: cells.to_numpy()
                     if name in numeric
-                    else self._categories(values, kinds[name], name in labels)
-                    for name, values in cells.items()
+                    else self._categories(cells.combine_chunks(), kinds[name], name in labels)
+                    for name, cells in zip(names, table.columns, strict=True)
                 }
 
-    def _kind(self, position: int) -> Kind:
+    def _kind(self, name: str) -> Kind:
         """What a column holds. One that starts empty is read on until it shows."""
+        position = self._position[name]
         kind = self._kinds[position]
         if kind is None:
-            batches = self._scan({"": position}, set())
-            kinds = (kind_of(map(str.strip, cells[""].dropna().unique())) for cells in batches)
+            distinct = (table[0].combine_chunks().dictionary for table in self._scan([name], ()))
+            kinds = (kind_of(map(str.strip, cells.to_pylist())) for cells in distinct)
             kind = self._kinds[position] = next(filter(None, kinds), None) or "number"
         return kind
 
     def _categories(self, cells: Any, kind: Kind, as_label: bool) -> Column:
-        codes, distinct = pd.factorize(cells)
-        labels = [self._style.read_label(cell.strip(), kind) for cell in distinct.tolist()]
+        codes, distinct = cells.indices.to_numpy(), cells.dictionary.to_pylist()
+        labels = [self._style.read_label(cell.strip(), kind) for cell in distinct]
         if kind == "flag" and not as_label and not any(isinstance(x, str) for x in labels):
-            flags = np.array([*labels, None], dtype=np.float64)[codes]
+            flags = np.array(labels, dtype=np.float64)[codes]
             return flags if np.isnan(flags).any() else flags.astype(bool)
         # Different spellings may have become one label.
-        recoded, categories = pd.factorize(np.array([*labels, None], dtype=object))
-        return pd.Categorical.from_codes(recoded[codes], pd.Index(categories, dtype=object))
+        recoded, categories = pd.factorize(np.array(labels, dtype=object))
+        index = pd.Index(categories, dtype=object)
+        return pd.Categorical.from_codes(recoded.take(codes), index, validate=False)
 
-    def _scan(self, positions: dict[str, int], numeric: set[str]) -> Iterator[Columns]:
-        """Batches with arrays for the ``numeric`` columns, and series of cells for the others."""
-        done = 0
-        if self._suits_engine:
-            with suppress(engine.EngineError):
-                for columns in self._scan_with_engine(positions, numeric):
-                    done += count_rows(columns)
-                    yield columns
-                return
-        records = itertools.islice(self._records(), done, None)
-        size = max(_BATCH_CELLS // len(self._layout.names), 16)
-        while batch := list(itertools.islice(records, size)):
-            cells = list(zip(*(record.cells for record in batch), strict=False))
-            yield {
-                name: self._numbers(cells[j], name, batch)
-                if name in numeric
-                else pd.Series(cells[j], dtype=object)
-                for name, j in positions.items()
-            }
+    def _scan(self, names: Sequence[str], numeric: Collection[str]) -> Iterator[Any]:
+        """Arrow tables, with floats for the ``numeric`` columns and cells for the others."""
+        arrow, layout = require("pyarrow", "cli"), self._layout
+        text = arrow.dictionary(arrow.int32(), arrow.string())
+        types = {str(self._position[n]): arrow.float64() if n in numeric else text for n in names}
+        parser = TidyParser(layout.delimiter, self._style.decimal, len(layout.names), types)
+        size = max(_BLOCK_BYTES, _COLUMN_BYTES * len(names))
 
-    def _scan_with_engine(self, positions: dict[str, int], numeric: set[str]) -> Iterator[Columns]:
-        # Columns go by position, so that no name is ever part of a query.
-        numbers = {positions[name] for name in numeric}
-        width = len(self._layout.names)
-        types = {f"c{j}": "DOUBLE" if j in numbers else "VARCHAR" for j in range(width)}
-        blanks = {"", *(cell for j in numbers for cell in self._sample[j] if is_missing(cell))}
-        as_written = [f"c{j}" for j in positions.values() if j not in numbers]
-        table = f"""read_csv({engine.quote_path(self.path)}, columns = {types},
-            auto_detect = false, hive_partitioning = false, header = false,
-            skip = {self._layout.skip}, new_line = {self._ending!r},
-            max_line_size = {LONGEST_LINE // 8},
-            delim = {engine.quote_text(self._layout.delimiter)}, quote = '"', escape = '"',
-            decimal_separator = '{self._style.decimal}',
-            nullstr = [{", ".join(map(engine.quote_text, sorted(blanks)))}]
-            {f", force_not_null = {as_written}" if as_written else ""})"""
+        def table_of(records: list[Record]) -> Any:
+            cells = list(zip(*(record.cells for record in records), strict=False))
+            columns = [
+                self._numbers(cells[j], name, records) if name in numeric else cells[j]
+                for name, j in zip(names, map(int, types), strict=True)
+            ]
+            return arrow.table(columns, schema=arrow.schema(types))
 
-        # An empty row must be told from one whose chosen cells are missing. Nearly always, one of
-        # these cells or the first holds something; if not, the whole row has to be looked at.
-        tests = [
-            f"c{j} IS NULL" if j in numbers else f"coalesce(trim(c{j}), '') = ''"
-            for j in sorted({*positions.values(), 0}, key=lambda j: j not in numbers)
-        ]
-        # DuckDB also misses a quote that follows several spaces.
-        doubts = [
-            " AND ".join(tests),
-            *(f"""({c} LIKE ' %' AND ltrim({c}) LIKE '"%')""" for c in as_written),
-        ]
-        selected = [*(f"c{j}" for j in positions.values()), " OR ".join(doubts)]
-        for *arrays, doubtful in engine.stream(self.path, selected, table):
-            if doubtful.true_count:
-                raise engine.EngineError
-            yield {
-                name: array.to_numpy(zero_copy_only=False) if name in numeric else array.to_pandas()
-                for name, array in zip(positions, arrays, strict=True)
-            }
+        n_rows = 0
+        with closing(
+            parser.parse(read_blocks(self.path, self._encoding, size, layout.skip))
+        ) as parsed:
+            for block, tidy in parsed:
+                self._line_of_row[n_rows] = block.first_line
+                tables: Iterable[Any] = [tidy]
+                if tidy is None or self._ends_with_total(block):
+                    records = self._untidy_rows(block, (later for later, _ in parsed))
+                    tables = map(table_of, _runs(records, _UNTIDY_CELLS // len(layout.names) + 1))
+                for table in tables:
+                    n_rows += len(table)
+                    yield table
+        if layout.n_rows not in (None, n_rows):
+            raise ValueError(f"it declares {layout.n_rows} rows but has {n_rows}")
 
-    def _is_total(self, last_row: list[str]) -> bool:
-        """Whether its first cell says so, in a column where that word is no ordinary category."""
-        j, cell = next((j, cell) for j, cell in enumerate(last_row) if cell)
-        return is_total(cell) and j < len(self._sample) and cell not in self._sample[j][:-1]
-
-    def _records(self) -> Iterator[Record]:
-        layout = self._layout
-        width, count = len(layout.names), 0
-        lines: Iterator[str] = itertools.islice(self._lines(), layout.skip, None)
-        if layout.n_rows is not None:
+    def _split(self, blocks: Iterator[Block]) -> Iterator[Record]:
+        first = next(blocks)
+        lines = (line for block in itertools.chain([first], blocks) for line in block.lines())
+        if self._layout.n_rows is not None:
             lines = ("" if line.lstrip().startswith("#") else line for line in lines)
-        records = split_records(lines, layout.delimiter, layout.skip + 1)
-        for record, following in itertools.pairwise(itertools.chain(records, [None])):
-            assert record is not None
-            if following is None and count and self._is_total(record.cells):
-                warn(f"{self.name}, line {record.line}: a row of totals is left out", UserWarning)
-                break
-            found = len(record.cells)
-            if found != width and (found < width or used_width(record.cells) > width):
-                shown = layout.delimiter.join(record.cells)
-                raise ValueError(
-                    f"line {record.line}: expected {width} cells but found {found}, "
-                    f"in {shown[:60] + '...' * (len(shown) > 60)!r}"
-                )
-            count += 1
-            yield record
-        if layout.n_rows not in (None, count):
-            raise ValueError(f"it declares {layout.n_rows} rows but has {count}")
+        return split_records(lines, self._layout.delimiter, first.first_line)
+
+    def _untidy_rows(self, block: Block, later: Iterator[Block]) -> Iterator[Record]:
+        """The checked rows from this block on, up to the first that ends a block."""
+        end, total = 0, None
+
+        def blocks() -> Iterator[Block]:
+            nonlocal end
+            for each in itertools.chain([block], later):
+                end = each.last_line
+                yield each
+
+        for record in self._split(blocks()):
+            if total is not None:
+                yield self._checked(total)
+            total = record if self._is_total(record) else None
+            if total is None:
+                yield self._checked(record)
+                if record.last_line == end:
+                    return
+        if total is not None:
+            warn(f"{self.name}, line {total.line}: a row of totals is left out", UserWarning)
+
+    def _checked(self, record: Record) -> Record:
+        found, width = len(record.cells), len(self._layout.names)
+        if found != width and (found < width or used_width(record.cells) > width):
+            shown = self._layout.delimiter.join(record.cells)
+            raise ValueError(
+                f"line {record.line}: expected {width} cells but found {found}, "
+                f"in {shown[:60] + '...' * (len(shown) > 60)!r}"
+            )
+        return record
+
+    def _ends_with_total(self, block: Block) -> bool:
+        last = sample_records([block.ending()], self._layout.delimiter, 0)
+        return any(self._is_total(record._replace(line=block.last_line)) for record in last)
+
+    def _is_total(self, record: Record) -> bool:
+        """Whether its first cell says so, in a column where that word is no ordinary category."""
+        cell = record.cells[0] or next(filter(None, record.cells))
+        if not is_total(cell) or record.line == self._layout.skip + 1:
+            return False
+        j = record.cells.index(cell)
+        return j < len(self._sample) and cell not in self._sample[j][:-1]
 
     def _numbers(self, cells: Sequence[str], name: str, records: list[Record]) -> Floats:
         if self._style == NumberStyle():
@@ -262,3 +247,21 @@ class TextFile(File):
                     "around it in a formula, or name it in read_table's option text"
                 ) from None
         return numbers
+
+
+def _runs(records: Iterator[Record], size: int) -> Iterator[list[Record]]:
+    while run := list(itertools.islice(records, size)):
+        yield run
+
+
+def _regroup(tables: Iterable[Any], n_rows: int) -> Iterator[Any]:
+    """Join tables until they have this many rows."""
+    join = require("pyarrow", "cli").concat_tables
+    held: list[Any] = []
+    for table in filter(len, tables):
+        held.append(table)
+        if sum(map(len, held)) >= n_rows:
+            yield join(held)
+            held = []
+    if held:
+        yield join(held)

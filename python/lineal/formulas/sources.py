@@ -56,7 +56,7 @@ class _WithColumn(Source):
             part = self._values.iloc[start : (start := start + count_rows(columns))]
             if start > size:
                 raise ValueError(mismatch)
-            yield columns | {self._added: read_series(part, self._added in labels)}
+            yield columns | {self._added: read_series(part, self._added, self._added in labels)}
         if start < size:
             raise ValueError(mismatch)
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from lineal._optional import require
 from lineal._types import Floats, Input
-from lineal.inputs.tables import is_dask, is_pandas
+from lineal.inputs.tables import is_dask, slice_rows
 
 Result = TypeVar("Result")
 
@@ -137,12 +137,14 @@ def _tasks_by_fold(
         if k not in edges:
             return inputs[k]
         if not parts[k]:
-            return dask.delayed(_slice(inputs[k], start, stop), traverse=False)
+            return dask.delayed(slice_rows(inputs[k], slice(start, stop)), traverse=False)
         number = int(np.searchsorted(edges[k], start, side="right")) - 1
         first, end = edges[k][number : number + 2]
         if (start, stop) == (first, end):
             return parts[k][number]
-        return dask.delayed(_slice)(parts[k][number], int(start - first), int(stop - first))
+        return dask.delayed(slice_rows)(
+            parts[k][number], slice(int(start - first), int(stop - first))
+        )
 
     tasks: list[list[Any]] = [[] for _ in range(folds)]
     for start, stop in pairwise(np.unique(np.concatenate([fold_edges, *edges.values()])).tolist()):
@@ -150,10 +152,6 @@ def _tasks_by_fold(
         task = dask.delayed(_apply)(function, f"the partition that starts at row {start}", *run)
         tasks[np.searchsorted(fold_edges, start, side="right") - 1].append(task)
     return tasks
-
-
-def _slice(values: Input, start: int, stop: int) -> Input:
-    return values.iloc[start:stop] if is_pandas(values) else values[start:stop]
 
 
 def _apply(function: Callable[..., Result], place: str, *run: Input) -> Result:

@@ -93,6 +93,17 @@ def select_columns(table: Any, positions: Sequence[int]) -> Any:
     return table[:, positions] if is_polars(table) else table.select(positions)
 
 
+def slice_rows(values: Input, rows: slice) -> Input:
+    """Of a table, a column or an array, by position."""
+    return values.iloc[rows] if is_pandas(values) else values[rows]
+
+
+def column_at(table: Any, position: int) -> Any:
+    if is_pandas(table):
+        return table.iloc[:, position]
+    return table.to_series(position) if is_polars(table) else table.column(position)
+
+
 def split_columns(table: Any) -> list[Any]:
     """Each column, in its library's own type."""
     if is_column(table):
