@@ -84,14 +84,23 @@ std::unique_ptr<Matrix> from_expansion(py::handle source, const char* label) {
   return matrix;
 }
 
-std::unique_ptr<Matrix> from_compressed_lines(py::handle source) {
-  const auto [rows, cols] = source.attr("shape").cast<std::pair<Index, Index>>();
+template <class Narrow, class Wide>
+EitherSpan<Narrow, Wide> to_either_span(py::handle source) {
+  if (borrow_array(source).itemsize() == sizeof(Narrow)) return to_span<Narrow>(source);
+  return to_span<Wide>(source);
+}
+
+/// Reads a SparseArrays named tuple.
+std::unique_ptr<Matrix> from_sparse_arrays(const py::tuple& source) {
+  const auto [rows, cols] = source[0].cast<std::pair<Index, Index>>();
+  const SparseArrays arrays{rows,
+                            cols,
+                            static_cast<SparseFormat>(source[1].cast<std::uint8_t>()),
+                            to_either_span<std::int32_t, std::int64_t>(source[2]),
+                            to_either_span<std::int32_t, std::int64_t>(source[3]),
+                            to_either_span<float, double>(source[4])};
   return std::make_unique<SparseMatrix>(
-      rows, cols, source.attr("by_row").cast<bool>() ? Orientation::by_row : Orientation::by_column,
-      Compressed{to_span<std::int64_t>(source.attr("starts")),
-                 to_span<std::int32_t>(source.attr("indices")),
-                 to_span<double>(source.attr("values"))},
-      source.attr("was_float32").cast<bool>() ? float32_precision : float64_precision);
+      arrays, arrays.values.narrow.empty() ? float64_precision : float32_precision);
 }
 
 /// A capsule that keeps `value` alive for the array that views it.
@@ -106,12 +115,12 @@ std::unique_ptr<Matrix> to_matrix(py::handle source, const char* label) {
   std::unique_ptr<Matrix> matrix;
   if (py::isinstance<py::array>(source)) {
     matrix = from_array(source);
+  } else if (py::isinstance<py::tuple>(source)) {
+    matrix = from_sparse_arrays(py::reinterpret_borrow<py::tuple>(source));
   } else if (py::hasattr(source, "groups")) {
     matrix = from_column_blocks(source);
-  } else if (py::hasattr(source, "family")) {
-    return from_expansion(source, label);
   } else {
-    matrix = from_compressed_lines(source);
+    return from_expansion(source, label);
   }
   matrix->label = label;
   return matrix;

@@ -19,7 +19,7 @@ namespace py = pybind11;
 
 using Array = py::array_t<double, py::array::c_style | py::array::forcecast>;
 
-/// Borrows an array, a ColumnBlocks, a CompressedLines or an Expansion.
+/// Borrows an array, a ColumnBlocks, a SparseArrays or an Expansion.
 [[nodiscard]] std::unique_ptr<Matrix> to_matrix(py::handle source, const char* label);
 
 /// A borrowed Dataset. Construct it with the GIL; use it with or without.

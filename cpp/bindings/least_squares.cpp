@@ -34,6 +34,7 @@ std::optional<py::tuple> solve_rows(py::handle dataset, bool fit_intercept,
     const Design design = data.design(fit_intercept, execution);
     if (solver == "dual") return solve_dual(design, options);
     if (solver == "lsmr") return solve_lsmr(design, options);
+    if (solver == "lsmr_if_easy") return try_lsmr(design, options);
     return solve_orthogonal(
         design, solver == "svd" ? Decomposition::svd : Decomposition::pivoted_qr, options);
   });

@@ -15,8 +15,9 @@ from lineal.problem import Problem, require_representable
 
 SOLVERS = ("auto", "cholesky", "qr", "svd")
 
-# The dual treats sparse input as dense, which pays up to about this many operations.
-_MOST_SPARSE_DUAL_WORK = 4e9
+# The dual treats sparse input as dense. It is the quicker below the first of these numbers of
+# operations, and up to the second it takes over where iterating would be slow or lose digits.
+_SPARSE_DUAL_WORK = 2e6, 4e9
 
 
 class LeastSquaresOptions(NamedTuple):
@@ -58,8 +59,9 @@ def _choose_solver(problem: Problem, options: LeastSquaresOptions, asked: str) -
         return "cholesky" if asked == "cholesky" or options.drop else "lsmr"
     if options.drop:
         return "qr"
-    too_slow = data.is_sparse and n * n * p > _MOST_SPARSE_DUAL_WORK
-    return "lsmr" if too_slow and asked == "auto" else "dual"
+    if not data.is_sparse or asked != "auto" or n * n * p < _SPARSE_DUAL_WORK[0]:
+        return "dual"
+    return "lsmr" if n * n * p > _SPARSE_DUAL_WORK[1] else "lsmr_if_easy"
 
 
 def descend_coordinates(
@@ -89,6 +91,8 @@ def _run(problem: Problem, options: LeastSquaresOptions, solver: str) -> LeastSq
         )
     data = problem.require_rows(f"solver={solver!r}")
     result = _core.solve_rows(data, problem.fit_intercept, solver, options, problem.threads)
+    if solver == "lsmr_if_easy":
+        return LeastSquaresFit(*result, "lsmr") if result else _run(problem, options, "dual")
     if result is None:
         # The dual has declined: unlike these two, it cannot scale each column on its own.
         return _run(problem, options, "qr" if options.alpha is None else "cholesky")

@@ -31,7 +31,7 @@ struct Block {
 };
 
 /// Dense numbers read in place: one array, or the columns and chunks of a table.
-class DenseMatrix final : public Matrix {
+class DenseMatrix final : public FullMatrix {
  public:
   /// No columns yet; append() adds them.
   explicit DenseMatrix(Index rows) : rows_(rows) {}
@@ -59,8 +59,6 @@ class DenseMatrix final : public Matrix {
 
   [[nodiscard]] Index rows() const override { return rows_; }
   [[nodiscard]] Index cols() const override { return cols_; }
-  [[nodiscard]] double stored() const override { return size_product(rows_, cols_); }
-  [[nodiscard]] bool is_sparse() const override { return false; }
   [[nodiscard]] double precision(Index col) const override;
 
   void pack(Range rows, Range cols, Panel& panel, Index panel_column) const override;

@@ -39,7 +39,7 @@ struct Bands {
 };
 
 /// The values of basis functions at each row of a matrix, computed whenever they are read.
-class Expansion final : public Matrix {
+class Expansion final : public FullMatrix {
  public:
   /// Borrows the functions' numbers. Throws std::invalid_argument if they do not suit `inputs`.
   Expansion(std::unique_ptr<Matrix> inputs, Functions functions);
@@ -54,8 +54,6 @@ class Expansion final : public Matrix {
 
   [[nodiscard]] Index rows() const override { return inputs_->rows(); }
   [[nodiscard]] Index cols() const override { return functions_.parameters.cols(); }
-  [[nodiscard]] double stored() const override { return size_product(rows(), cols()); }
-  [[nodiscard]] bool is_sparse() const override { return false; }
 
   void pack(Range rows, Range cols, Panel& panel, Index panel_column) const override;
   void gather(std::span<const Index> rows, Range cols, Panel& panel,

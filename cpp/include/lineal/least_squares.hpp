@@ -52,8 +52,12 @@ struct LeastSquaresFit {
 [[nodiscard]] std::optional<LeastSquaresFit> solve_dual(const Design& design,
                                                         const LeastSquaresOptions& options);
 
-/// Solves iteratively, for large sparse data, with the least norm.
+/// Solves iteratively, with the least norm. The features must be a SparseMatrix.
 [[nodiscard]] LeastSquaresFit solve_lsmr(const Design& design, const LeastSquaresOptions& options);
+
+/// The same for wide sparse data, if that is quicker than solve_dual and as accurate.
+[[nodiscard]] std::optional<LeastSquaresFit> try_lsmr(const Design& design,
+                                                      const LeastSquaresOptions& options);
 
 enum class Decomposition : std::uint8_t { pivoted_qr, svd };
 

@@ -46,7 +46,7 @@ class RowSource {
   [[nodiscard]] virtual double precision(Index /*col*/) const { return float64_precision; }
 
   /// Throws std::invalid_argument, naming the first NaN or infinity in these rows, if there is one.
-  void require_finite(Range rows) const;
+  virtual void require_finite(Range rows) const;
 
   /// Throws that error for this NaN or infinity.
   [[noreturn]] void refuse(double value, Index row, Index col) const;
@@ -75,6 +75,27 @@ class Matrix : public RowSource {
 
   /// Hints that row(i) will be called soon.
   virtual void prefetch_row(Index i) const = 0;
+
+  /// Called as each piece of column k of a product is done.
+  using Finish = std::function<void(Range rows, Index k)>;
+
+  /// The work of multiply() and multiply_transposed() below. `shift` may be null.
+  virtual void times(const double* shift, const MatrixView& v, MatrixSlice out,
+                     const Execution& execution, const Finish& finish) const = 0;
+  virtual void transposed_times(const double* shift, const MatrixView& r, MatrixSlice out,
+                                const Execution& execution) const = 0;
+};
+
+/// A matrix with a value at every place, so that its products split by rows or by columns.
+class FullMatrix : public Matrix {
+ public:
+  [[nodiscard]] double stored() const final { return size_product(rows(), cols()); }
+  [[nodiscard]] bool is_sparse() const final { return false; }
+
+  void times(const double* shift, const MatrixView& v, MatrixSlice out, const Execution& execution,
+             const Finish& finish) const final;
+  void transposed_times(const double* shift, const MatrixView& r, MatrixSlice out,
+                        const Execution& execution) const final;
 
   /// out = (X - 1 shift') v for the given rows. `shift` may be null.
   virtual void multiply(Range rows, const double* shift, const double* v, double* out) const = 0;

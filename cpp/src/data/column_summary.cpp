@@ -3,6 +3,7 @@
 #include <bit>
 #include <limits>
 
+#include "data/summarizing.hpp"
 #include "kernels/panel.hpp"
 #include "kernels/whole_numbers.hpp"
 #include "runtime/message.hpp"
@@ -45,26 +46,12 @@ struct Accumulator {
 
   void write(const Matrix& x, Index lane, Index col, ColumnSummary& summary) const {
     if (!std::isfinite(mean[lane])) x.require_finite({0, x.rows()});
-    const bool constant = min[lane] == max[lane];
-    const double variance = std::max(0.0, squares[lane] - drift[lane] * drift[lane]);
     summary.min[col] = min[lane];
     summary.max[col] = max[lane];
-    summary.mean[col] = constant ? min[lane] : mean[lane] + drift[lane] / inverse_unit[lane];
-    summary.deviation[col] = constant ? 0 : std::sqrt(variance) / inverse_unit[lane];
+    summary.mean[col] = mean[lane];
+    finish_column(col, drift[lane], squares[lane], inverse_unit[lane], summary);
     summary.precision[col] = inexactness[lane] > 0 ? x.precision(col) : float64_precision;
   }
-};
-
-class Shares {
- public:
-  explicit Shares(const Weights& weights)
-      : weights_(&weights), inverse_(1 / (weights.sum().hi * weights.scale())) {}
-
-  double operator[](Index row) const { return (*weights_)[row] * weights_->scale() * inverse_; }
-
- private:
-  const Weights* weights_;
-  double inverse_;
 };
 
 void summarize_dense(const Matrix& x, Range cols, const Shares& shares, ColumnSummary& summary) {
@@ -90,35 +77,6 @@ void summarize_dense(const Matrix& x, Range cols, const Shares& shares, ColumnSu
   for (Index j = 0; j < cols.count; ++j) {
     strips[j / lanes].write(x, j % lanes, cols.first + j, summary);
   }
-}
-
-void summarize_sparse(const Matrix& x, Index col, const Weights& weights, const Shares& shares,
-                      ColumnSummary& summary) {
-  const Entries entries = x.column(col, nullptr);
-  DoubleDouble stored{size_product(entries.size)};
-  Index counted = entries.size;
-  if (weights.values() != nullptr) {
-    stored = {};
-    for (Index k = 0; k < entries.size; ++k) {
-      const DoubleDouble sum = exact_sum(stored.hi, weights[entries.indices[k]]);
-      stored = {sum.hi, stored.lo + sum.lo};
-      counted -= static_cast<Index>(weights[entries.indices[k]] == 0);
-    }
-  }
-  const DoubleDouble unstored = weights.sum() - stored;
-  Accumulator column;
-  for (Index k = 0; k < entries.size; ++k) {
-    column.locate(broadcast(entries.values[k]), shares[entries.indices[k]]);
-  }
-  const double zeros =
-      counted < weights.positive() ? std::max(0.0, unstored.hi / weights.sum().hi) : 0.0;
-  column.locate(Vec{}, zeros);
-  column.prepare_spread();
-  for (Index k = 0; k < entries.size; ++k) {
-    column.spread(broadcast(entries.values[k]), shares[entries.indices[k]]);
-  }
-  column.spread(Vec{}, zeros);
-  column.write(x, 0, col, summary);
 }
 
 }  // namespace
@@ -155,15 +113,13 @@ ColumnSummary summarize(const Matrix& x, const Weights& weights, const Execution
   weights.require_positive();
   const VectorXd blank(x.cols());
   ColumnSummary summary{blank, blank, blank, blank, blank};
+  if (const auto* sparse = dynamic_cast<const SparseMatrix*>(&x)) {
+    summarize_sparse(*sparse, weights, execution, summary);
+    return summary;
+  }
   const Shares shares(weights);
-  execution.for_ranges(x.cols(), x.cols() > 1024 ? 256 : 64, 64 * x.stored(), [&](Range cols) {
-    if (!x.is_sparse()) {
-      summarize_dense(x, cols, shares, summary);
-      return;
-    }
-    for (Index j = cols.first; j < cols.end(); ++j)
-      summarize_sparse(x, j, weights, shares, summary);
-  });
+  execution.for_ranges(x.cols(), x.cols() > 1024 ? 256 : 64, 64 * x.stored(),
+                       [&](Range cols) { summarize_dense(x, cols, shares, summary); });
   return summary;
 }
 

@@ -11,9 +11,7 @@ namespace lineal {
 namespace {
 
 /// The work in reading a matrix once, in operations that take as long.
-double pass_cost(const Matrix& x) {
-  return x.is_sparse() ? 64 * (x.stored() + size_product(x.rows())) : 10 * x.stored();
-}
+double pass_cost(const Matrix& x) { return 10 * x.stored(); }
 
 // From this many vectors on, packing the matrix once beats reading it for each.
 constexpr Index many_vectors = 3;
@@ -62,33 +60,51 @@ void Matrix::gather(std::span<const Index> rows, Range cols, Panel& panel,
   }
 }
 
+void FullMatrix::times(const double* shift, const MatrixView& v, MatrixSlice out,
+                       const Execution& execution, const Finish& finish) const {
+  if (v.cols() >= many_vectors && rows() >= many_vectors) {
+    multiply_packed(*this, shift, v, out, execution, finish);
+    return;
+  }
+  // Column-major data streams well only in long runs, so a task is an eighth of the rows or,
+  // failing that, as many as stay in cache.
+  const Index eighth = round_up(ceil_divide(rows(), 8), 64);
+  const Index piece = std::max(lines_per_task(*this, rows(), cols() > 1024 ? 64 : 512),
+                               std::min<Index>(eighth, 32768));
+  execution.for_ranges(rows(), piece, pass_cost(*this) * size_product(v.cols()), [&](Range some) {
+    for (Index k = 0; k < v.cols(); ++k) {
+      multiply(some, shift, v.col(k).data(), &out(some.first, k));
+      finish(some, k);
+    }
+  });
+}
+
+void FullMatrix::transposed_times(const double* shift, const MatrixView& r, MatrixSlice out,
+                                  const Execution& execution) const {
+  if (r.cols() >= many_vectors) {
+    multiply_transposed_packed(*this, shift, r, out, execution);
+    return;
+  }
+  const VectorXd sums = r.colwise().sum();
+  const Index piece = lines_per_task(*this, cols(), cols() > 1024 ? 512 : 64);
+  execution.for_ranges(cols(), piece, pass_cost(*this) * size_product(r.cols()), [&](Range some) {
+    for (Index k = 0; k < r.cols(); ++k) {
+      multiply_transposed(some, shift, r.col(k).data(), sums[k], &out(some.first, k));
+    }
+  });
+}
+
 void multiply(const Matrix& x, const VectorView& shift, const MatrixView& v,
               const VectorView& offset, MatrixSlice out, const Execution& execution) {
   require(v.rows() == x.cols() && out.rows() == x.rows() && out.cols() == v.cols() &&
               (shift.size() == 0 || shift.size() == x.cols()) &&
               (offset.size() == 0 || offset.size() == v.cols()),
           "the coefficients do not match the shape of ", x.label);
-  const auto finish = [&](Range rows, Index k) {
+  x.times(data_or_null(shift), v, out, execution, [&](Range rows, Index k) {
     auto piece = out.col(k).segment(rows.first, rows.count);
     if (offset.size() > 0) piece.array() += offset[k];
     // A NaN or an infinity in a row always reaches its result, even through a zero coefficient.
     if (k == 0 && !std::isfinite(piece.sum())) x.require_finite(rows);
-  };
-  if (v.cols() >= many_vectors && !x.is_sparse() && x.rows() >= many_vectors) {
-    multiply_packed(x, data_or_null(shift), v, out, execution, finish);
-    return;
-  }
-  // Column-major data streams well only in long runs, and a sparse task pays for the whole of
-  // shift . v, so a task is an eighth of the rows or, failing that, as many as stay in cache.
-  const Index eighth = round_up(ceil_divide(x.rows(), 8), 64);
-  const Index piece =
-      std::max(lines_per_task(x, x.rows(), x.cols() > 1024 ? 64 : 512),
-               x.is_sparse() && shift.size() > 0 ? eighth : std::min<Index>(eighth, 32768));
-  execution.for_ranges(x.rows(), piece, pass_cost(x) * size_product(v.cols()), [&](Range rows) {
-    for (Index k = 0; k < v.cols(); ++k) {
-      x.multiply(rows, data_or_null(shift), v.col(k).data(), &out(rows.first, k));
-      finish(rows, k);
-    }
   });
 }
 
@@ -97,18 +113,7 @@ void multiply_transposed(const Matrix& x, const VectorView& shift, const MatrixV
   require(r.rows() == x.rows() && out.rows() == x.cols() && out.cols() == r.cols() &&
               (shift.size() == 0 || shift.size() == x.cols()),
           "the residuals do not match the shape of ", x.label);
-  if (r.cols() >= many_vectors && !x.is_sparse()) {
-    multiply_transposed_packed(x, data_or_null(shift), r, out, execution);
-    return;
-  }
-  const VectorXd sums = r.colwise().sum();
-  execution.for_ranges(x.cols(), lines_per_task(x, x.cols(), x.cols() > 1024 ? 512 : 64),
-                       pass_cost(x) * size_product(r.cols()), [&](Range cols) {
-                         for (Index k = 0; k < r.cols(); ++k) {
-                           x.multiply_transposed(cols, data_or_null(shift), r.col(k).data(),
-                                                 sums[k], &out(cols.first, k));
-                         }
-                       });
+  x.transposed_times(data_or_null(shift), r, out, execution);
 }
 
 }  // namespace lineal

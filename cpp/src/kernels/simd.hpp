@@ -113,6 +113,20 @@ inline void store_first(double* target, Vec values, Index count) {
 #endif
 }
 
+/// values[indices[0]], ... Separate loads are quicker than the instruction on many processors.
+inline Vec gather(const double* values, const std::int32_t* indices) {
+  return [&]<std::size_t... Lane>(std::index_sequence<Lane...>) {
+    return Vec{values[indices[Lane]]...};
+  }(std::make_index_sequence<lanes>{});
+}
+
+/// The first `count` lanes, then zeros.
+inline Vec keep_first(Vec values, Index count) {
+  return [&]<std::size_t... Lane>(std::index_sequence<Lane...>) {
+    return Vec{double{Lane}...} < static_cast<double>(count) ? values : Vec{};
+  }(std::make_index_sequence<lanes>{});
+}
+
 /// These two return `kept` if `other` is NaN.
 inline Vec minimum(Vec kept, Vec other) { return other < kept ? other : kept; }
 inline Vec maximum(Vec kept, Vec other) { return other > kept ? other : kept; }

@@ -47,7 +47,7 @@ Moments moments_of(const Matrix& x, const Matrix& y, const Weights& all_weights,
     starts.push_back(std::ssize(entries));
     y.read(rows[i], 0, targets.middleRows(i, 1));
   }
-  const SparseMatrix chosen(count, x.cols(), Orientation::by_row, {starts, indices, entries},
+  const SparseMatrix chosen(Compressed{starts, indices, entries}.as_arrays(count, x.cols(), true),
                             x.precision(0));
   return Moments::from_rows(chosen, DenseMatrix(targets), weights, execution);
 }

@@ -1,159 +1,177 @@
-// Fong and Saunders' LSMR on scaled columns, then a correction to the least norm in the input's
-// units.
+#include "solvers/lsmr.hpp"
 
-#include <algorithm>
+#include <array>
 #include <utility>
-
-#include "solvers/target_groups.hpp"
 
 namespace lineal {
 namespace {
 
-constexpr double tolerance = 1e-13;
+double inverse_or_zero(double norm) { return norm > 0 ? 1 / norm : 0; }
 
-/// The matrix [A diag(scales); diag(damping)].
-struct Operator {
-  const Design* design;
-  VectorXd scales;
-  VectorXd damping;  // Empty without a penalty.
-
-  [[nodiscard]] Index rows() const { return design->rows() + damping.size(); }
-
-  [[nodiscard]] VectorXd times(const VectorXd& v) const {
-    VectorXd out(rows());
-    out.head(design->rows()) = design->times(scales.cwiseProduct(v));
-    out.tail(damping.size()) = damping.cwiseProduct(v.head(damping.size()));
-    return out;
+/// Golub and Kahan's process on [A; damping], with one pass over A for each step:
+/// beta u = A v - alpha u, then alpha v = A' u - beta v.
+///
+/// Whichever of u and v has an entry per line is left unnormalised, so that the pass that makes it
+/// can also multiply it by the matrix.
+class Bidiagonalisation {
+ public:
+  Bidiagonalisation(const SlicedDesign& matrix, const VectorXd& damping, const VectorXd& target)
+      : matrix_(matrix), damping_(damping), damped_(VectorXd::Zero(damping.size())) {
+    if (matrix.by_row()) {
+      along_ = matrix.to_lines(target);
+      across_.setZero(matrix.width());
+      beta = sweep(-1);
+      alpha = turn(beta);
+    } else {
+      beta = target.norm();
+      along_.setZero(matrix.lines());
+      across_ = target * inverse_or_zero(beta);
+      alpha = sweep(0);
+    }
   }
 
-  [[nodiscard]] VectorXd transposed_times(const VectorXd& u) const {
-    VectorXd out = scales.cwiseProduct(design->transposed_times(u.head(design->rows())));
-    out.head(damping.size()) += damping.cwiseProduct(u.tail(damping.size()));
-    return out;
+  void step() {
+    if (matrix_.by_row()) {
+      beta = sweep(alpha * inverse_or_zero(beta));
+      alpha = turn(beta);
+    } else {
+      beta = turn(alpha);
+      alpha = sweep(beta * inverse_or_zero(alpha));
+    }
   }
+
+  /// v is direction() x direction_scale().
+  [[nodiscard]] const VectorXd& direction() const { return matrix_.by_row() ? across_ : along_; }
+  [[nodiscard]] double direction_scale() const {
+    return matrix_.by_row() ? 1 : inverse_or_zero(alpha);
+  }
+
+  double alpha;
+  double beta;
+
+ private:
+  /// These two each update one vector, and return its norm.
+  double sweep(double carry) {
+    const double squares = matrix_.sweep(across_, carry, along_, sums_);
+    if (damping_.size() == 0) return std::sqrt(squares);
+    damped_ = damping_.cwiseProduct(across_) - carry * damped_;
+    sums_.col(0).head(damped_.size()) += damping_.cwiseProduct(damped_);
+    return std::sqrt(squares + damped_.squaredNorm());
+  }
+
+  double turn(double along_norm) {
+    across_ =
+        sums_.col(0).head(across_.size()) * inverse_or_zero(along_norm) - along_norm * across_;
+    const double norm = across_.norm();
+    across_ *= inverse_or_zero(norm);
+    return norm;
+  }
+
+  const SlicedDesign& matrix_;
+  const VectorXd& damping_;
+  VectorXd along_;
+  VectorXd across_;
+  VectorXd damped_;  // The rest of u.
+  MatrixXd sums_;
 };
 
-double normalise(VectorXd& values) {
-  const double norm = values.norm();
-  if (norm > 0) values /= norm;
-  return norm;
-}
+/// The solution for one penalty, in the notation of the paper.
+class Iterate {
+ public:
+  Iterate(const Bidiagonalisation& process, double root)
+      : x(VectorXd::Zero(process.direction().size())),
+        h_(process.direction() * process.direction_scale()),
+        h_bar_(x),
+        root_(root),
+        alpha_bar_(process.alpha),
+        zeta_bar_(process.alpha * process.beta) {}
 
-/// The shortest x that minimises |op x - b|. Clears `converged` if it runs out of iterations.
-VectorXd lsmr(const Operator& op, VectorXd u, bool& converged) {
-  const double unit = unit_above(u.cwiseAbs().maxCoeff());
-  u /= unit;
-  double beta = normalise(u);
-  VectorXd v = op.transposed_times(u);
-  double alpha = normalise(v);
-  VectorXd x = VectorXd::Zero(v.size());
-  VectorXd h = v;
-  VectorXd h_bar = x;
-  double alpha_bar = alpha;
-  double zeta_bar = alpha * beta;  // Its size is that of the gradient.
-  double rho = 1;
-  double rho_bar = 1;
-  double cos_bar = 1;
-  double sin_bar = 0;
-  double operator_norm = alpha;
-  const double target_norm = beta;
+  [[nodiscard]] double gradient_norm() const { return std::abs(zeta_bar_); }
 
-  const Index limit = 1000 + 20 * std::min(op.rows(), v.size());
-  for (Index iteration = 0; iteration < limit; ++iteration) {
-    // Every column has a norm near one, so this is a bound on each one's correlation.
-    if (std::abs(zeta_bar) <= tolerance * operator_norm * target_norm) return x * unit;
-    op.design->execution().checkpoint();
-    u = op.times(v) - alpha * u;
-    beta = normalise(u);
-    v = op.transposed_times(u) - beta * v;
-    alpha = normalise(v);
-    operator_norm = std::max({operator_norm, alpha, beta});
-
-    const double rho_before = std::exchange(rho, std::hypot(alpha_bar, beta));
-    const double theta = beta / rho * alpha;
-    alpha_bar *= alpha / rho;
-    const double theta_bar = sin_bar * rho;
-    const double rho_bar_before = std::exchange(rho_bar, std::hypot(cos_bar * rho, theta));
-    cos_bar *= rho / rho_bar;
-    sin_bar = theta / rho_bar;
-    const double zeta = cos_bar * zeta_bar;
-    zeta_bar *= -sin_bar;
-
-    h_bar = h - (theta_bar * rho / (rho_before * rho_bar_before)) * h_bar;
-    x += (zeta / (rho * rho_bar)) * h_bar;
-    h = v - (theta / rho) * h;
+  void rotate(double alpha, double beta) {
+    const double alpha_hat = std::hypot(alpha_bar_, root_);
+    const double rho_before = std::exchange(rho_, std::hypot(alpha_hat, beta));
+    const double theta = beta / rho_ * alpha;
+    alpha_bar_ = alpha_hat / rho_ * alpha;
+    const double theta_bar = sin_bar_ * rho_;
+    const double rho_bar_before = std::exchange(rho_bar_, std::hypot(cos_bar_ * rho_, theta));
+    cos_bar_ *= rho_ / rho_bar_;
+    sin_bar_ = theta / rho_bar_;
+    const double zeta = cos_bar_ * zeta_bar_;
+    zeta_bar_ *= -sin_bar_;
+    steps_ = {theta_bar * rho_ / (rho_before * rho_bar_before), zeta / (rho_ * rho_bar_),
+              theta / rho_};
   }
-  converged = false;
-  return x * unit;
-}
 
-/// Moves x along the null space of `op` to where |scales x| is least, by conjugate gradients.
-void shorten(const Operator& op, VectorXd& x, bool& converged) {
-  constexpr int limit = 500;
-  constexpr double noise = 1e-9;
-  const auto null_part = [&](const VectorXd& v) -> VectorXd {
-    return v - lsmr(op, op.times(v), converged);
-  };
-  const VectorXd metric = (op.scales / op.scales.maxCoeff()).cwiseAbs2();
-  const double unit = unit_above(x.cwiseAbs().maxCoeff());
-  x /= unit;
-  VectorXd direction = VectorXd::Zero(x.size());
-  double previous = 1;
-  for (int iteration = 0; converged; ++iteration) {
-    const VectorXd full = metric.cwiseProduct(x);
-    const VectorXd gradient = null_part(full);
-    if (gradient.norm() <= noise * full.norm()) break;
-    // Projecting again keeps the first projection's error from growing into a change of the fit.
-    direction = null_part(gradient.squaredNorm() / previous * direction - gradient);
-    if (direction.norm() < gradient.norm() / 2) break;
-    previous = gradient.squaredNorm();
-    x -= full.dot(direction) / direction.dot(metric.cwiseProduct(direction)) * direction;
-    if (iteration == limit) converged = false;
+  /// Applies the last rotation to a piece of the vectors.
+  void move(const Bidiagonalisation& process, Range piece) {
+    const auto [h_bar_step, x_step, h_step] = steps_;
+    const double scale = process.direction_scale();
+    const double* v = process.direction().data();
+    double* h = h_.data();
+    double* h_bar = h_bar_.data();
+    double* solution = x.data();
+    for (Index j = piece.first; j < piece.end(); ++j) {
+      h_bar[j] = h[j] - h_bar_step * h_bar[j];
+      solution[j] += x_step * h_bar[j];
+      h[j] = v[j] * scale - h_step * h[j];
+    }
   }
-  x *= unit;
-}
 
-/// Scales that give each column a norm near one. Columns near the median share one, since a uniform
-/// scaling already leads to the least norm. That matters most in a wide problem.
-VectorXd column_scales(const VectorXd& norms, bool wide) {
-  std::vector<double> sizes;
-  std::ranges::copy_if(norms, std::back_inserter(sizes), [](double norm) { return norm > 0; });
-  if (sizes.empty()) return VectorXd::Zero(norms.size());
-  const auto middle = sizes.begin() + std::ssize(sizes) / 2;
-  std::ranges::nth_element(sizes, middle);
-  const double median = *middle;
-  const auto [least, most] = std::ranges::minmax(sizes);
-  const double reach = wide ? 1000 : (most < 8 * least ? 8 : 1);
-  return norms.unaryExpr([&](double norm) {
-    if (norm == 0) return 0.0;
-    return 1 / (norm > median * reach || norm < median / reach ? norm : median);
-  });
-}
+  VectorXd x;
+
+ private:
+  VectorXd h_;
+  VectorXd h_bar_;
+  double root_;
+  double alpha_bar_;
+  double zeta_bar_;
+  double rho_ = 1;
+  double rho_bar_ = 1;
+  double cos_bar_ = 1;
+  double sin_bar_ = 0;
+  std::array<double, 3> steps_{};
+};
 
 }  // namespace
 
-LeastSquaresFit solve_lsmr(const Design& design, const LeastSquaresOptions& options) {
-  LeastSquaresFit fit = start_fit(design, options);
-  const VectorXd norms = design.summary().norms(design.fit_intercept());
-  const VectorXd factors = penalty_factors(options, design.features());
-  for (Index k = 0; k < fit.coef.cols(); ++k) {
-    const double alpha = options.alpha_of(k);
-    const VectorXd roots = (factors * (alpha / design.weights().sum().hi)).cwiseSqrt();
-    const VectorXd damped =
-        norms.binaryExpr(roots, [](double a, double b) { return std::hypot(a, b); });
-    Operator op{&design, column_scales(damped, design.features() > design.rows()), {}};
-    if (alpha > 0) op.damping = roots.cwiseProduct(op.scales);
+MatrixXd Lsmr::solve(const VectorView& target, const VectorXd& roots, bool& converged) const {
+  const Execution& execution = matrix.execution();
+  const double unit = unit_above(target.cwiseAbs().maxCoeff());
+  Bidiagonalisation process(matrix, damping, target / unit);
+  const Index size = process.direction().size();
+  require_memory(32 * size_product(size, roots.size()), "the sparse solver");
+  std::vector<Iterate> iterates;
+  std::vector<Iterate*> moving;
+  iterates.reserve(roots.size());
+  for (const double root : roots) moving.push_back(&iterates.emplace_back(process, root));
 
-    VectorXd target = VectorXd::Zero(op.rows());
-    target.head(design.rows()) = design.targets().col(k);
-    VectorXd x = lsmr(op, target, fit.converged);
-    const bool uniform =
-        (op.scales.array() == 0 || op.scales.array() == op.scales.maxCoeff()).all();
-    if (alpha == 0 && !uniform) shorten(op, x, fit.converged);
-    fit.coef.col(k) = op.scales.cwiseProduct(x);
+  const double target_norm = process.beta;
+  double matrix_norm = process.alpha;
+  for (Index iteration = 0;; ++iteration) {
+    // Every column has a norm near one, so this is a bound on each one's correlation.
+    std::erase_if(moving, [&](const Iterate* iterate) {
+      return iterate->gradient_norm() <= limits.tolerance * matrix_norm * target_norm;
+    });
+    if (moving.empty() || iteration == limits.iterations) break;
+    execution.checkpoint();
+    process.step();
+    matrix_norm = std::max({matrix_norm, process.alpha, process.beta});
+    for (Iterate* iterate : moving) iterate->rotate(process.alpha, process.beta);
+    execution.for_ranges(size, 4096, 32 * size_product(size, moving.size()), [&](Range piece) {
+      for (Iterate* iterate : moving) iterate->move(process, piece);
+    });
   }
-  finish_fit(design, fit);
-  return fit;
+  if (!moving.empty()) converged = false;
+
+  MatrixXd solutions;
+  for (Index k = 0; k < roots.size(); ++k) {
+    const VectorXd& x = iterates[k].x;
+    const VectorXd solution = matrix.by_row() ? x : matrix.from_lines(x);
+    solutions.resize(solution.size(), roots.size());
+    solutions.col(k) = solution * unit;
+  }
+  return solutions;
 }
 
 }  // namespace lineal

@@ -8,7 +8,7 @@ import numpy as np
 from lineal import _core
 from lineal._types import Floats, Input
 from lineal.inputs.arrays import NATIVE_DTYPES
-from lineal.inputs.matrix import ColumnBlocks, CompressedLines, Matrix, names_of, read_matrix
+from lineal.inputs.matrix import ColumnBlocks, Matrix, SparseArrays, names_of, read_matrix
 from lineal.inputs.tables import Names, is_pandas
 
 
@@ -61,7 +61,7 @@ class Dataset:
 
     @property
     def is_sparse(self) -> bool:
-        return isinstance(self.x, CompressedLines)
+        return isinstance(self.x, SparseArrays)
 
 
 def _read(values: Input, label: str, names: Names | None) -> Matrix:
@@ -130,7 +130,7 @@ def read_dataset(
     targets = _read(y, "y", like.target_names if like and like.n_targets > 1 else None)
     if targets.ndim not in (1, 2):
         raise ValueError(f"y must have 1 or 2 dimensions, not {targets.ndim}")
-    if isinstance(targets, CompressedLines):
+    if isinstance(targets, SparseArrays):
         targets = _core.to_dense(targets)
     n_rows, n_features = x.shape
     if targets.shape[0] != n_rows:

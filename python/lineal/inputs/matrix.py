@@ -3,7 +3,7 @@
 import sys
 from dataclasses import dataclass
 from enum import IntEnum
-from typing import Any, TypeAlias
+from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
 
@@ -35,17 +35,18 @@ class ColumnBlocks:
         return describe_column(self.names, position)
 
 
-@dataclass(slots=True)
-class CompressedLines:
-    """A CSR or CSC matrix with sorted indices and no duplicates."""
+class SparseArrays(NamedTuple):
+    """Mirrors the C++ struct of this name. The core checks the positions as it reads them."""
 
-    starts: Numbers
-    indices: Numbers
-    values: Floats
     shape: tuple[int, int]
-    by_row: bool
-    was_float32: bool
+    format: int  #: A place in `_SPARSE_FORMATS`.
+    outer: Numbers
+    inner: Numbers
+    values: Numbers
     ndim: int = 2
+
+
+_SPARSE_FORMATS = ("csr", "csc", "coo")
 
 
 class Family(IntEnum):
@@ -75,7 +76,7 @@ class Expansion:
         return describe_column(self.names, position)
 
 
-Matrix: TypeAlias = Numbers | ColumnBlocks | CompressedLines | Expansion
+Matrix: TypeAlias = Numbers | ColumnBlocks | SparseArrays | Expansion
 
 
 def describe_column(names: Names | None, position: int) -> str:
@@ -94,7 +95,7 @@ def finite_array(matrix: Matrix, label: str) -> Floats:
 
 def read_matrix(values: Input, label: str, names: Names | None = None) -> Matrix:
     """Any input, in any number of dimensions. A table gives the columns ``names``, in order."""
-    if isinstance(values, ColumnBlocks | CompressedLines | Expansion):
+    if isinstance(values, ColumnBlocks | SparseArrays | Expansion):
         return values
     sparse = sys.modules.get("scipy.sparse")
     if sparse is not None and sparse.issparse(values):
@@ -125,17 +126,21 @@ def _read_sparse(matrix: Any, label: str) -> Matrix:
         return read_array(matrix.toarray(), label)
     if max(matrix.shape) >= 2**31:
         raise ValueError(f"a sparse {label} may have at most {2**31 - 1} rows and columns")
-    if matrix.format not in ("csr", "csc"):
+    if matrix.format not in _SPARSE_FORMATS:
         matrix = matrix.tocsr()
-    if not matrix.has_canonical_format:
-        matrix = matrix.copy()
-        matrix.sum_duplicates()
-    values = read_array(matrix.data[: matrix.nnz], label)
-    return CompressedLines(
-        starts=np.ascontiguousarray(matrix.indptr, dtype=np.int64),
-        indices=np.ascontiguousarray(matrix.indices[: matrix.nnz], dtype=np.int32),
-        values=np.ascontiguousarray(values, dtype=np.float64),
-        shape=matrix.shape,
-        by_row=matrix.format == "csr",
-        was_float32=values.dtype == np.float32,
-    )
+    values = matrix.data
+    if matrix.format == "coo":
+        outer, inner = matrix.coords
+    else:
+        outer, inner = matrix.indptr, matrix.indices
+        if len(outer) and outer[-1] < len(values):  # SciPy allows spare room at the end.
+            inner, values = inner[: outer[-1]], values[: outer[-1]]
+    if values.dtype != np.float64 and (values := read_array(values, label)).dtype != np.float32:
+        values = values.astype(np.float64)
+    arrays = map(_contiguous, (outer, inner, values))
+    return SparseArrays(matrix.shape, _SPARSE_FORMATS.index(matrix.format), *arrays)
+
+
+def _contiguous(array: Numbers) -> Numbers:
+    flags = array.flags
+    return array if flags.c_contiguous and flags.aligned else array.copy()

@@ -1,0 +1,89 @@
+#pragma once
+
+// The one place where a sparse matrix's arrays are checked and converted.
+
+#include <algorithm>
+#include <array>
+
+#include "lineal/sparse_matrix.hpp"
+
+namespace lineal {
+
+/// Reading a stored entry, and a vector at its place, takes as long as this many dense operations.
+inline constexpr double sparse_entry_cost = 48;
+
+/// Checks all but the position of each entry, which is left to EntryReader.
+void require_well_formed(const SparseArrays& arrays);
+
+/// Into how many parts to split entries that each add to one of `width` sums. Every part needs sums
+/// of its own, so there are few unless the entries far outnumber them.
+[[nodiscard]] Index scatter_parts(Index entries, Index width);
+
+/// One of `parts` nearly equal pieces of [0, size).
+[[nodiscard]] inline Range part_of(Index size, Index parts, Index part) {
+  const Index first = size * part / parts;
+  return {first, size * (part + 1) / parts - first};
+}
+
+/// Goes through some entries of well-formed arrays, in chunks that stay in the first-level cache.
+class EntryReader {
+ public:
+  static constexpr Index capacity = 1024;
+
+  EntryReader(const SparseArrays& arrays, Range entries);
+
+  /// Moves to the next chunk, if there is one. Throws std::invalid_argument for a bad position.
+  [[nodiscard]] bool next();
+
+  [[nodiscard]] Entries chunk() const { return chunk_; }
+
+  /// The line of each of the chunk's entries.
+  [[nodiscard]] const std::int32_t* lines();
+
+  /// Calls visit(line, begin, end) with each line's share of the chunk. Not for COO.
+  template <class Visit>
+  void for_lines(Visit visit) {
+    const SparseArrays::Positions starts = arrays_.outer;
+    const Index first = first_;
+    const Index size = chunk_.size;
+    Index line = line_;
+    for (Index begin = 0;; ++line) {
+      const Index end = std::min<Index>(starts[line + 1] - first, size);
+      visit(line, begin, end);
+      if (end == size) break;
+      begin = end;
+    }
+    line_ = line;
+  }
+
+ private:
+  /// How many of a line's numbers are written at once, whatever its length.
+  static constexpr Index burst = 16;
+
+  [[nodiscard]] const std::int32_t* checked(const SparseArrays::Positions& positions, Index limit,
+                                            std::int32_t* buffer) const;
+
+  const SparseArrays& arrays_;
+  Index first_;
+  Index end_;
+  Index line_ = 0;
+  Entries chunk_{};
+  std::array<std::int32_t, capacity + burst> lines_;
+  std::array<std::int32_t, capacity> indices_;
+  std::array<double, capacity> values_;
+};
+
+/// Calls visit(row, col, value) for each of these entries, or visit(col, row, value) if
+/// `transposed`. A flat loop has none of the mispredicted branches that short lines bring.
+template <class Visit>
+void for_entries(const SparseArrays& arrays, Range entries, bool transposed, Visit visit) {
+  for (EntryReader reader(arrays, entries); reader.next();) {
+    const Entries chunk = reader.chunk();
+    const std::int32_t* first = reader.lines();
+    const std::int32_t* second = chunk.indices;
+    if (arrays.by_row() == transposed) std::swap(first, second);
+    for (Index k = 0; k < chunk.size; ++k) visit(first[k], second[k], chunk.values[k]);
+  }
+}
+
+}  // namespace lineal
