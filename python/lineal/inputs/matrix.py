@@ -137,8 +137,10 @@ def _read_sparse(matrix: Any, label: str) -> Matrix:
             inner, values = inner[: outer[-1]], values[: outer[-1]]
     if values.dtype != np.float64 and (values := read_array(values, label)).dtype != np.float32:
         values = values.astype(np.float64)
-    arrays = map(_contiguous, (outer, inner, values))
-    return SparseArrays(matrix.shape, _SPARSE_FORMATS.index(matrix.format), *arrays)
+    code = _SPARSE_FORMATS.index(matrix.format)
+    return SparseArrays(
+        matrix.shape, code, _contiguous(outer), _contiguous(inner), _contiguous(values)
+    )
 
 
 def _contiguous(array: Numbers) -> Numbers:
