@@ -15,8 +15,8 @@ if TYPE_CHECKING:
     from lineal.exceptions import CollinearityWarning as CollinearityWarning
     from lineal.files.reading import read_table as read_table
     from lineal.formulas.fitting import fit_formula as fit_formula
-    from lineal.formulas.results import FormulaFit as FormulaFit
-    from lineal.formulas.results import GroupedFormulaFit as GroupedFormulaFit
+    from lineal.formulas.grouped import GroupedFormulaFit as GroupedFormulaFit
+    from lineal.formulas.single import FormulaFit as FormulaFit
     from lineal.groups.fits import GroupFits as GroupFits
     from lineal.groups.fits import RollingFits as RollingFits
     from lineal.groups.fitting import fit_groups as fit_groups
@@ -59,10 +59,10 @@ _MODULE_OF = {
     "ElasticNet": "models.lasso",
     "ElasticNetCV": "models.lasso_cv",
     "FitReport": "inference.report",
-    "FormulaFit": "formulas.results",
+    "FormulaFit": "formulas.single",
     "GradientDescent": "models.descent",
     "GroupFits": "groups.fits",
-    "GroupedFormulaFit": "formulas.results",
+    "GroupedFormulaFit": "formulas.grouped",
     "Lasso": "models.lasso",
     "LassoCV": "models.lasso_cv",
     "LinearRegression": "models.linear_regression",

@@ -63,6 +63,13 @@ def test_every_form_of_table_gives_one_fit(form, table, tmp_path):
     assert_close(expected.predict(data), fit.predict(table), 1e-12)
 
 
+def test_a_basis_is_the_same_in_parts(table, monkeypatch):
+    formula = "y ~ poly(x, 3) + bs(z, df=5) + cr(w, df=3, constraints='center') + cc(firm, df=3)"
+    whole = lineal.fit_formula(formula, table).matrices()[0]
+    monkeypatch.setattr("lineal.formulas.transforms._BASIS_ROWS", 7)
+    pd.testing.assert_frame_equal(lineal.fit_formula(formula, table).matrices()[0], whole)
+
+
 def test_integers_do_not_overflow():
     x = np.array([50_000, 60_000, 70_000, 90_000], dtype=np.int32)
     table = {"x": x, "z": x[::-1], "y": 3.0 * x * x}

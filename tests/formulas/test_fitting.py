@@ -215,6 +215,27 @@ def test_a_long_file_is_streamed_and_shows_progress(form, long_table, tmp_path, 
     assert peak < 8 * len(long_table)
 
 
+@pytest.mark.parametrize(
+    ("formula", "options", "size"),
+    [
+        ("y ~ x + z", {"by": "g"}, "56000"),
+        ("y ~ x + z", {"estimator": lineal.LinearRegression(solver="qr")}, "24000"),
+        ("y ~ x + z", {"estimator": lineal.RidgeCV(), "weights": "w"}, "40000"),
+        ("y ~ poly(x, 2)", {}, "40000"),
+    ],
+)
+@pytest.mark.usefixtures("short_batches")
+def test_what_cannot_be_held_is_refused_from_the_first_rows(
+    formula, options, size, table, tmp_path, monkeypatch
+):
+    path = FORMS["CSV"](table, tmp_path)
+    path.write_text(path.read_text() + "a line that is never reached\n")
+    vast = property(lambda _: 10**12, lambda *_: None)
+    monkeypatch.setattr("lineal.files.text.TextFile.expected_rows", vast)
+    with pytest.raises(MemoryError, match=f"would need {size} GB"):
+        lineal.fit_formula(formula, path, **options)
+
+
 def test_later_changes_to_the_data_cannot_reach_a_report(table, tmp_path):
     path = FORMS["CSV"](table, tmp_path)
     from_table, from_file = lineal.fit_formula("y ~ x", table), lineal.fit_formula("y ~ x", path)

@@ -17,7 +17,7 @@ from lineal.basis.base import Basis
 from lineal.inputs import ColumnBlocks, Matrix, Schema, read_dataset, read_features, read_weights
 from lineal.inputs.dataset import require_same_index
 from lineal.inputs.tables import Names, slice_rows
-from lineal.models.base import Estimator, LinearModel, MomentModel
+from lineal.models.base import Estimator, LinearModel, MomentModel, takes_moments
 from lineal.models.linear_regression import LinearRegression
 from lineal.models.scoring import r_squared
 from lineal.moments import Moments
@@ -74,8 +74,7 @@ class BasisRegression(RegressorMixin, Estimator):  # type: ignore[misc]
         basis.fit(X, y, **({"sample_weight": sample_weight} if takes_weights else {}))
 
         # Another library's transformer needs blocks, and so a model that can work from moments.
-        streams = isinstance(estimator, MomentModel) and not isinstance(basis, Basis)
-        if streams and groups is None and getattr(estimator, "solver", None) not in ("qr", "svd"):
+        if takes_moments(estimator) and not isinstance(basis, Basis) and groups is None:
             _fit_in_blocks(basis, estimator, X, y, sample_weight)
         else:
             options = {} if groups is None else {"groups": groups}

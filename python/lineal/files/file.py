@@ -22,10 +22,7 @@ class File(Source):
 
     Attributes:
         path: Absolute, so that it outlasts a change of folder.
-        expected_rows: About how many rows there are, if that is known.
     """
-
-    expected_rows: int | None = None
 
     def __init__(self, path: Path) -> None:
         self.name = str(path)

@@ -106,6 +106,7 @@ class Frame(Source):
         if is_pandas(table):
             table = table.copy(deep=False)
         self.table = table.clone() if is_polars(table) else table
+        self.expected_rows = len(table)
         self.names = list(map(str, column_names(table) or ()))
 
     def batches(self, names: Sequence[str], labels: Collection[str] = ()) -> Iterator[Columns]:

@@ -10,7 +10,6 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from lineal import _core
 from lineal._parameters import check_choice, check_count
 from lineal._types import FilePath
 from lineal.files.file import File
@@ -91,7 +90,7 @@ def read_table(
     n_rows = 0
     for columns in file.batches(file.names, labels):
         n_rows += count_rows(columns)
-        _core.require_memory(8.0 * n_rows * len(parts), f"the rows of {file.name}")
+        file.require_memory(8.0 * n_rows * len(parts), n_rows, f"the rows of {file.name}")
         for name, column in columns.items():
             parts[name].append(column)
     # Each column's parts are let go as it is joined, so the table is never held twice.

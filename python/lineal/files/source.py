@@ -4,6 +4,8 @@ import difflib
 from collections.abc import Collection, Iterator, Sequence
 from typing import Any, TypeAlias
 
+from lineal import _core
+
 #: A NumPy array of numbers, with NaN for a missing one, or a ``pandas.Categorical`` of anything
 #: else. The latter is ``ordered`` if the data itself declares the order of its categories.
 Column: TypeAlias = Any
@@ -20,12 +22,14 @@ class Source:
         names: Its columns.
         table: The table, if it is one in memory.
         is_text: Whether it is a text file, which a person may have typed.
+        expected_rows: About how many rows there are, if that is known.
     """
 
     name: str
     names: Sequence[str]
     table: Any = None
     is_text = False
+    expected_rows: int | None = None
 
     def batches(self, names: Sequence[str], labels: Collection[str] = ()) -> Iterator[Columns]:
         """The rows of these columns, in order. Those in ``labels`` may hold any mix of values."""
@@ -43,6 +47,10 @@ class Source:
                 raise ValueError(f"{self.name} has no column {name!r}; {self._suggest(name)}")
             if len(known) < len(self.names) and self.names.count(name) > 1:
                 raise ValueError(f"{self.name} has several columns named {name!r}; rename them")
+
+    def require_memory(self, size: float, rows_read: int, purpose: str) -> None:
+        """Refuse a job that holds this many bytes so far, if they will not fit after all rows."""
+        _core.require_memory(size * max((self.expected_rows or 0) / rows_read, 1), purpose)
 
     def _suggest(self, name: str) -> str:
         by_lower_case = {known.lower(): known for known in self.names}

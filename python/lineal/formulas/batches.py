@@ -1,11 +1,8 @@
 """Batches of ``X``, ``y`` and weights, from the rows of a formula."""
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
-
-import numpy as np
-import pandas as pd
 
 from lineal import _core
 from lineal._types import Floats, Numbers
@@ -13,7 +10,7 @@ from lineal.files.frames import categorize
 from lineal.files.source import Source
 from lineal.formulas.design import Design
 from lineal.formulas.expressions import Factor, Node, as_floats
-from lineal.formulas.levels import Levels, level_text
+from lineal.formulas.levels import level_text
 from lineal.formulas.parsing import Formula
 from lineal.formulas.rows import Missing, RowReader, Rows, evaluating
 from lineal.formulas.transforms import State
@@ -125,51 +122,3 @@ def _weights(rows: Rows, source: Source) -> Floats | None:
         place = source.locate(rows.source_row(position))
         raise ValueError(f"{place}: the weight {weights[position]:g} is negative")
     return weights
-
-
-def join_blocks(parts: Sequence[ColumnBlocks]) -> ColumnBlocks:
-    """One below another, without a copy."""
-    first = parts[0]
-    groups = [[part.groups[j][0] for part in parts] for j in range(len(first.groups))]
-    shape = (sum(part.shape[0] for part in parts), first.shape[1])
-    return ColumnBlocks(groups, shape, first.names, first.ndim)
-
-
-def _plain(column: Any) -> Any:
-    return pd.Series(column.categories.infer_objects().take(column.codes))
-
-
-def cluster_labels(rows: Rows, name: str, source: Source, numbering: Levels) -> Numbers:
-    """A number for each row's cluster, which ``numbering`` keeps the same over the batches."""
-    column = rows.values["carried", name]
-    if column.codes.min() < 0:
-        place = source.locate(rows.source_row(column.codes.argmin()))
-        raise ValueError(f"{place}, column {name!r}: a row of the fit has no cluster")
-    numbering.extend(column)
-    return numbering.codes(column)
-
-
-def label_table(batches: Sequence[Batch], names: Sequence[str]) -> Any:
-    """The groups of these batches' rows, as one series, or a frame of several."""
-    table = pd.DataFrame(
-        {n: pd.concat([_plain(b.grouping(n)) for b in batches], ignore_index=True) for n in names}
-    )
-    return table if len(names) > 1 else table[names[0]]
-
-
-def gather(batches: Iterable[Batch]) -> tuple[ColumnBlocks, ColumnBlocks, Any, list[Batch]]:
-    """``X``, ``y`` and the weights of all the batches, and those batches."""
-    held, size = [], 0.0
-    for batch in batches:
-        size += sum(chunks[0].nbytes for chunks in batch.x.groups)
-        _core.require_memory(size, "the rows, which this fit needs all at once,")
-        held.append(batch)
-    weights = [batch.weights for batch in held if batch.weights is not None]
-    x, y = join_blocks([batch.x for batch in held]), join_blocks([batch.y for batch in held])
-    return x, y, np.concatenate(weights) if weights else None, held
-
-
-def as_frame(blocks: ColumnBlocks) -> Any:
-    """A dense pandas copy: a series if it is one target."""
-    frame = pd.DataFrame(_core.to_dense(blocks), columns=blocks.names, copy=False)
-    return frame if blocks.ndim == 2 else frame.iloc[:, 0]

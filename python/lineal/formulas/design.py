@@ -6,9 +6,8 @@ import itertools
 import math
 from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeAlias
+from typing import Any, NamedTuple
 
-import formulaic
 import numpy as np
 import pandas as pd
 from formulaic.transforms.contrasts import TreatmentContrasts
@@ -17,14 +16,12 @@ from lineal._types import Numbers
 from lineal.formulas.expressions import as_floats
 from lineal.formulas.levels import Levels, level_text
 from lineal.formulas.parsing import Formula
+from lineal.formulas.products import Product
 from lineal.formulas.rows import evaluating
 from lineal.formulas.transforms import State
 from lineal.inputs import ColumnBlocks
 
 MOST_TERM_COLUMNS = 10_000
-
-#: Operands whose columns are multiplied together, each with whether it leaves out a baseline.
-Product: TypeAlias = list[tuple[str, bool]]
 
 
 class _Coding(NamedTuple):
@@ -151,33 +148,6 @@ class Design:
         if coding.ndim == 1:
             return [coding.astype(values.dtype)[:, None] == values]
         return [coding.take(values, axis=1)]
-
-
-def plan_products(formula: Formula, with_baseline: list[str], spanned: bool) -> list[list[Product]]:
-    """Code each term so that none repeats an earlier one, or a constant if that is ``spanned``."""
-    products = {term: [[(name, False) for name in term]] for term in formula.terms}
-    # Terms can overlap only if they differ in nothing but categories.
-    rest = {term: frozenset(term).difference(with_baseline) for term in formula.terms}
-    shared = {others for term, others in rest.items() if len(others) < len(term)}
-    terms = [term for term, others in rest.items() if others in shared]
-    if terms:
-        # formulaic goes by the kinds of the operands alone, so two made-up rows will do.
-        stand_in = {name: f"v{j}" for j, name in enumerate(set(itertools.chain(*terms)))}
-        name_of = {short: name for name, short in stand_in.items()}
-        two_rows = pd.DataFrame(
-            {
-                short: pd.Categorical(["a", "b"]) if name in with_baseline else np.zeros(2)
-                for name, short in stand_in.items()
-            }
-        )
-        texts = ["1"] * spanned + [":".join(map(stand_in.__getitem__, term)) for term in terms]
-        spec = formulaic.Formula(texts, _ordering="none").get_model_matrix(two_rows).model_spec
-        for term, coded in zip(terms, spec.structure[spanned:], strict=True):
-            products[term] = [
-                [(name_of[part.factor.expr], part.reduced) for part in product.factors]
-                for product in coded.scoped_terms
-            ]
-    return list(products.values())
 
 
 def column_names(name: str, values: Any) -> list[str]:

@@ -9,15 +9,19 @@ from sklearn.base import clone
 
 from lineal._parameters import check_choice, thread_count
 from lineal._types import Input
+from lineal.files.source import Source
 from lineal.formulas.absorb import LevelMeans, find_level_means
-from lineal.formulas.batches import Batch, Roles, as_frame, encode, gather, label_table, read_rows
+from lineal.formulas.batches import Batch, Roles, encode, read_rows
+from lineal.formulas.gathering import as_frame, gather
+from lineal.formulas.grouped import GroupedFormulaFit
 from lineal.formulas.learning import Passes
 from lineal.formulas.parsing import parse_formula
-from lineal.formulas.results import FormulaFit, GroupedFormulaFit
 from lineal.formulas.rows import Missing
+from lineal.formulas.single import FormulaFit
 from lineal.formulas.sources import name_column, open_source
 from lineal.groups.fitting import fit_groups
-from lineal.models.base import LinearModel, MomentModel
+from lineal.inputs.partitions import fold_edges
+from lineal.models.base import LinearModel, takes_moments
 from lineal.models.cross_validation import CrossValidatedModel
 from lineal.models.descent import DescentModel
 from lineal.models.linear_regression import LinearRegression
@@ -82,18 +86,18 @@ def fit_formula(
         return (part for batch in batches() for part, _ in means.centre(batch, threads))
 
     if roles.by:
-        x, y, row_weights, held = passes.run(lambda: gather(batches()))
+        x, y, row_weights, labels = passes.run(lambda: gather(batches(), source, roles.by))
         if x.shape[1] == 0:
             raise ValueError("with by, a formula needs a term that varies")
-        fits = fit_groups(model, x, y, label_table(held, roles.by), row_weights)
+        fits = fit_groups(model, x, y, labels, row_weights)
         return GroupedFormulaFit(passes.design, roles, *passes.counts(), fits)
 
     means = None
     if absorb is None:
-        passes.run(lambda: _fit(model, batches))
+        passes.run(lambda: _fit(model, batches, source))
     else:
         means = found = passes.run(lambda: find_level_means(batches(), absorb, threads))
-        _fit(model, lambda: centred(found))
+        _fit(model, lambda: centred(found), source)
     fit = FormulaFit(passes.design, roles, *passes.counts(), model, means)
     fit._source = source
     return fit
@@ -115,20 +119,20 @@ def _settle_intercept(model: Any, wanted: bool) -> bool:
     return wanted and all(switches.values())
 
 
-def _fit(model: Any, make_batches: Callable[[], Iterator[Batch]]) -> None:
+def _fit(model: Any, make_batches: Callable[[], Iterator[Batch]], source: Source) -> None:
     """Through moments where the estimator allows it, so that one batch is held at a time."""
     batches = make_batches()
     first = list(itertools.islice(batches, 2))
     is_stream = len(first) > 1
     batches = itertools.chain(_drain(first), batches)
-    if is_stream and isinstance(model, MomentModel) and _solves_from_moments(model):
+    if is_stream and takes_moments(model):
         parts = ((batch.x, batch.y, batch.weights) for batch in batches)
         model.fit_moments(Moments.from_batches(parts, n_jobs=model.n_jobs))
     elif is_stream and isinstance(model, CrossValidatedModel) and _has_plain_folds(model):
         n_rows = sum(len(batch.rows) for batch in batches)
         model.fit_fold_moments(_fold_moments(make_batches(), n_rows, model.cv, model.n_jobs))
     else:
-        x, y, weights, _ = gather(batches)
+        x, y, weights, _ = gather(batches, source)
         if not isinstance(model, LinearModel):
             x, y = as_frame(x), as_frame(y)
         model.fit(x, y, **({} if weights is None else {"sample_weight": weights}))
@@ -137,10 +141,6 @@ def _fit(model: Any, make_batches: Callable[[], Iterator[Batch]]) -> None:
 def _drain(batches: list[Batch]) -> Iterator[Batch]:
     while batches:
         yield batches.pop(0)
-
-
-def _solves_from_moments(model: MomentModel) -> bool:
-    return getattr(model, "solver", None) not in ("qr", "svd")
 
 
 def _has_plain_folds(model: CrossValidatedModel) -> bool:
@@ -154,7 +154,7 @@ def _fold_moments(
     """Of the runs of neighbouring rows that ``KFold`` makes."""
     if n_folds > n_rows:
         raise ValueError(f"{n_rows} rows cannot make {n_folds} folds")
-    edges = [k * (n_rows // n_folds) + min(k, n_rows % n_folds) for k in range(n_folds + 1)]
+    edges = fold_edges(n_rows, n_folds)
     folds: list[Any] = [0] * n_folds
     start = 0
     for batch in batches:

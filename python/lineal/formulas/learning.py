@@ -6,7 +6,7 @@ from typing import Any, TypeVar
 import pandas as pd
 
 from lineal.files.frames import categorize
-from lineal.formulas.design import MOST_TERM_COLUMNS, Design, column_names, plan_products
+from lineal.formulas.design import MOST_TERM_COLUMNS, Design, column_names
 from lineal.formulas.levels import (
     Levels,
     describe_text,
@@ -16,6 +16,7 @@ from lineal.formulas.levels import (
     sort_levels,
 )
 from lineal.formulas.parsing import Formula
+from lineal.formulas.products import plan_products
 from lineal.formulas.rows import RowReader, Rows
 
 Result = TypeVar("Result")
@@ -138,6 +139,6 @@ class Passes:
                     f"level; spell them alike, or write C({name}) to keep them apart"
                 )
         with_baseline = [n for n in levels if not self._every_level or factors[n].contrasts]
-        products = plan_products(self._formula, with_baseline, self._spanned)
+        products = plan_products(self._formula.terms, with_baseline, self._spanned)
         states = self._reader.states
         return Design(self._formula, states, levels, with_baseline, products, self._numeric)

@@ -7,6 +7,8 @@ import datetime
 import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
+from functools import cached_property
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -78,27 +80,33 @@ def sort_levels(texts: list[str], column: Column) -> list[str]:
 
 
 class Levels:
-    """Numbers the levels of a column."""
+    """Numbers the levels of a column, by their positions in ``texts``."""
 
     def __init__(self, texts: Iterable[str] = ()) -> None:
-        self._code_of = {text: code for code, text in enumerate(texts)}
+        self.texts = list(texts)
         # The parts of a batch share their categories, and there may be a great many of those.
         self._last: tuple[Any, Numbers] = (None, np.empty(0))
 
     def __len__(self) -> int:
-        return len(self._code_of)
+        return len(self.texts)
 
-    @property
-    def texts(self) -> list[str]:
-        return list(self._code_of)
+    @cached_property
+    def _code_of(self) -> dict[str, int]:
+        return {text: code for code, text in enumerate(self.texts)}
 
     def extend(self, column: Column) -> bool:
         """Add the levels that occur in a column, and say whether any is new."""
-        code_of, before = self._code_of, len(self)
-        used = _used(column)
-        texts = level_texts(column.categories[used].tolist())
-        codes = [code_of.setdefault(text, len(code_of)) for text in texts]
-        self._last = (column.categories if used.all() else None, self._as_array(codes))
+        before, used = len(self), _used(column)
+        found = column.categories if used.all() else column.categories[used]
+        if not before and found.inferred_type in ("integer", "string"):
+            # Each has a text of its own, so a table of one batch needs no dictionary.
+            self.texts = list(map(str, found.tolist()))
+            codes: Any = np.arange(len(self))
+        else:
+            code_of = self._code_of
+            codes = [code_of.setdefault(text, len(code_of)) for text in level_texts(found.tolist())]
+            self.texts += islice(code_of, before, None)
+        self._last = (found, self._as_array(codes))
         return len(self) > before
 
     def codes(self, column: Column) -> Numbers:
@@ -110,5 +118,5 @@ class Levels:
             self._last = (column.categories, codes)
         return codes.take(np.asarray(column.codes))
 
-    def _as_array(self, codes: list[int]) -> Numbers:
+    def _as_array(self, codes: Any) -> Numbers:
         return np.array(codes, dtype=np.min_scalar_type(-len(self) - 1))

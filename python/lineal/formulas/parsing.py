@@ -6,7 +6,6 @@ from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
 from typing import Any
 
-import formulaic
 from formulaic.errors import FormulaicError
 from formulaic.parser import DefaultFormulaParser
 from formulaic.parser.types import ASTNode
@@ -15,6 +14,8 @@ from lineal.files.source import Source
 from lineal.formulas.expressions import Factor, Node, read_factor, replace_quoted_names
 
 _HIGHEST_ORDER = 8
+
+_PARSER = DefaultFormulaParser()
 
 _STAND_IN = re.compile(r"_lineal_([0-9a-f]*)_")
 
@@ -59,10 +60,14 @@ def parse_formula(text: str, source: Source, set_aside: Collection[str]) -> Form
         raise TypeError(f"formula must be text such as 'y ~ a + b', not {type(text).__name__}")
     safe = replace_quoted_names(text, lambda name: f" {_disguise(name)} ")
     try:
-        tree = DefaultFormulaParser().get_ast(safe)
+        tree = _PARSER.get_ast(safe)
         taken = {*set_aside, *_check_tree(tree, source)}
         rest = [_disguise(name) for name in source.names if name not in taken]
-        parsed = formulaic.Formula(safe, _context={"__formulaic_variables_available__": rest})
+        context = {
+            "__formulaic_variables_available__": rest,
+            "__formulaic_variables_used_lhs__": [],
+        }
+        parsed = _PARSER.get_terms_from_ast(tree, context=context)
     except (FormulaicError, SyntaxError, RecursionError, IndexError) as error:
         reason = _reveal(str(error).partition("\n")[0])
         raise ValueError(
@@ -70,7 +75,7 @@ def parse_formula(text: str, source: Source, set_aside: Collection[str]) -> Form
             "(a name with spaces or signs, or one that Python reserves, goes between backticks)"
         ) from None
 
-    terms = [term.factors for term in parsed.rhs if term != "1"]
+    terms = [term.factors for term in sorted(parsed.rhs, key=lambda t: t.degree) if term != "1"]
     factors = [factor for term in (*parsed.lhs, *parsed.rhs) for factor in term.factors]
     if any(factor.eval_method.value == "literal" for term in terms for factor in term):
         raise ValueError("a number cannot be in an interaction; for a multiple, write I(2 * x)")

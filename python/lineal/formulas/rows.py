@@ -112,9 +112,12 @@ class RowReader:
             for node in nodes
             if node.transform and node.key not in self.states and is_ready(node)
         }:
-            seen = False
+            seen = 0
             for rows in filter(len, self._complete_columns()):
-                seen = True
+                seen += len(rows)
+                size = seen * sum(learner.bytes_per_row for _, learner in learners.values())
+                purpose = "learning a transform from its whole column"
+                self.source.require_memory(size, rows.start + rows.size, purpose)
                 for key, (node, learner) in learners.items():
                     with evaluating(key):
                         values = as_floats(self._work_out(node, rows.values))

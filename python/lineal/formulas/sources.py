@@ -40,7 +40,7 @@ class _WithColumn(Source):
     def __init__(self, source: Source, name: str, values: Input) -> None:
         self._source, self._added = source, name
         self.name, self.names, self.table = source.name, [*source.names, name], source.table
-        self.is_text = source.is_text
+        self.is_text, self.expected_rows = source.is_text, source.expected_rows
         require_same_index(**{"data": source.table, name.strip("<>"): values})
         series = as_table(values)
         if series is not None and not is_column(series):

@@ -21,8 +21,13 @@ State: TypeAlias = dict[str, Any]
 
 MOST_BASIS_COLUMNS = 1000
 
+# A basis makes many arrays on its way, and those of this many rows stay in cache.
+_BASIS_ROWS = 8192
+
 
 class Learner(Protocol):
+    bytes_per_row: int  #: The most that it holds at one time.
+
     def add(self, values: Floats) -> None: ...
 
     def state(self) -> State: ...
@@ -37,6 +42,8 @@ class Transform(Protocol):
 
 class _Summary:
     """Learns in constant memory."""
+
+    bytes_per_row = 0
 
     def __init__(self) -> None:
         self._moments = Moments.from_data(np.empty((0, 1)), np.empty(0))
@@ -55,13 +62,11 @@ class _WholeColumn:
     """Holds the column, and learns from it at the end."""
 
     def __init__(self, learn: Callable[[Floats], State], copies: int) -> None:
-        self._learn, self._copies = learn, copies
+        self._learn, self.bytes_per_row = learn, 8 * copies
         self._parts: list[Floats] = []
 
     def add(self, values: Floats) -> None:
         self._parts.append(values.copy())
-        size = 8.0 * self._copies * sum(map(len, self._parts))
-        _core.require_memory(size, "learning a transform from its whole column")
 
     def state(self) -> State:
         whole, self._parts = np.concatenate(self._parts), []
@@ -175,10 +180,20 @@ class _Basis:
     def apply(self, values: Floats, state: State) -> Any:
         if len(state.get("knots", ())) > 2 * self._width + 8:
             raise ValueError("it has more knots than it should")
-        _core.require_memory(16.0 * self._width * len(values), "the columns of a basis")
-        result = self._function(values, **self._options, _state=copy.deepcopy(state))
+        _core.require_memory(8.0 * self._width * len(values), "the columns of a basis")
+        state, columns = copy.deepcopy(state), {}
+        for start in range(0, len(values), _BASIS_ROWS):
+            rows = slice(start, start + _BASIS_ROWS)
+            for key, part in self._evaluate(values[rows], state).items():
+                if not start:
+                    columns[key] = np.empty(len(values))
+                columns[key][rows] = part
+        return columns
+
+    def _evaluate(self, values: Floats, state: State) -> dict[Any, Floats]:
+        result = self._function(values, **self._options, _state=state)
         if isinstance(result, dict):
-            return dict(result)
+            return result
         first = 0 if self._options.get("raw") else 1  # As formulaic numbers them.
         return dict(enumerate(np.asarray(result).T, start=first))
 

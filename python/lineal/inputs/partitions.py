@@ -25,6 +25,11 @@ def any_dask(*inputs: Input) -> bool:
     return "dask" in sys.modules and any(map(is_dask, inputs))
 
 
+def fold_edges(n_rows: int, n_folds: int) -> list[int]:
+    """Where each of the runs of rows that ``KFold`` makes starts, and then the end."""
+    return [k * (n_rows // n_folds) + min(k, n_rows % n_folds) for k in range(n_folds + 1)]
+
+
 def sum_over_partitions(
     function: Callable[..., Result], X: Input, y: Input, sample_weight: Input, folds: int = 1
 ) -> list[Result]:
@@ -131,7 +136,7 @@ def _tasks_by_fold(
         raise ValueError(
             f"cv={folds} needs at least {folds} rows" if n_rows else "there are no rows"
         )
-    fold_edges = np.cumsum([0, *(n_rows // folds + (np.arange(folds) < n_rows % folds))])
+    of_folds = fold_edges(n_rows, folds)
 
     def piece(k: int, start: int, stop: int) -> Any:
         if k not in edges:
@@ -147,10 +152,10 @@ def _tasks_by_fold(
         )
 
     tasks: list[list[Any]] = [[] for _ in range(folds)]
-    for start, stop in pairwise(np.unique(np.concatenate([fold_edges, *edges.values()])).tolist()):
+    for start, stop in pairwise(np.unique(np.concatenate([of_folds, *edges.values()])).tolist()):
         run = [piece(k, start, stop) for k in range(len(inputs))]
         task = dask.delayed(_apply)(function, f"the partition that starts at row {start}", *run)
-        tasks[np.searchsorted(fold_edges, start, side="right") - 1].append(task)
+        tasks[np.searchsorted(of_folds, start, side="right") - 1].append(task)
     return tasks
 
 

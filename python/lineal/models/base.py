@@ -2,7 +2,7 @@
 
 import copy
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self
+from typing import TYPE_CHECKING, Any, ClassVar, Literal, Self, TypeGuard
 
 import numpy as np
 from sklearn.base import BaseEstimator, RegressorMixin
@@ -252,6 +252,11 @@ class MomentModel(LinearModel):
             )
         added = self._pose(X, y, sample_weight, earlier and earlier.schema).require_moments()
         return self.fit_moments(added if earlier is None else earlier + added)
+
+
+def takes_moments(model: object) -> TypeGuard[MomentModel]:
+    """Whether `MomentModel.fit_moments` gives this model's fit. QR and SVD need the rows."""
+    return isinstance(model, MomentModel) and getattr(model, "solver", None) not in ("qr", "svd")
 
 
 def features_schema(x: Matrix) -> Schema:
