@@ -1,3 +1,5 @@
+import math
+
 import numpy as np
 import pandas as pd
 import pytest
@@ -90,12 +92,19 @@ def test_posteriors_against_numerical_integration(options):
 def test_kernels_agree_with_scikit_learn_and_keep_their_tails():
     expected = neighbors.KernelDensity(bandwidth=0.4).fit(X).score_samples(X + 0.1)
     assert_close(KernelDensity(0.4).fit(X).score_samples(X + 0.1), expected, 1e-12)
-    assert_close(KernelDensity(1).fit([[0]]).score_samples([[90]]), [stats.norm.logpdf(90)], 1e-15)
+    far = np.arange(91.0)
+    found = KernelDensity(1).fit([[0], [-5]]).score_samples(far[:, None])
+    np.testing.assert_allclose(
+        found, np.logaddexp(*stats.norm.logpdf([far, far + 5])) - np.log(2), 1e-14
+    )
 
 
-def test_neighbors():
-    radius = np.sort(np.linalg.norm(X - [1, 1], axis=1))[3]
-    assert_close(NeighborDensity(4).fit(X).pdf([[1, 1]]), [4 / 30 / (np.pi * radius**2)], 1e-14)
+@pytest.mark.parametrize("d", [2, 20])
+def test_neighbors(d):
+    rows, point = regression(30, d)[0] + 1e6, np.full(d, 1e6 + 1)
+    radius = np.sort(np.linalg.norm(rows - point, axis=1))[3]
+    volume = (np.pi * radius**2) ** (d // 2) / math.factorial(d // 2)
+    assert_close(NeighborDensity(4).fit(rows).pdf([point]), [4 / 30 / volume], 1e-13)
 
 
 def test_a_mixture_finds_its_parts():

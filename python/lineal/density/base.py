@@ -48,6 +48,14 @@ class Density(DensityMixin, Estimator):  # type: ignore[misc]
         return tags
 
 
+def log_sum_exp(logs: Floats) -> Floats:
+    """Down each column. SciPy's takes several times as long, for cases that cannot occur here."""
+    largest = logs.max(axis=0).clip(-1e300)
+    terms = logs - largest
+    with np.errstate(divide="ignore"):
+        return np.asarray(np.log(np.exp(terms, out=terms).sum(axis=0)) + largest)
+
+
 class Spread:
     """The mean and the standard deviation of each column."""
 

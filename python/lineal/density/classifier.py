@@ -4,16 +4,17 @@ from typing import Any, Self
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import special
 from sklearn.base import ClassifierMixin, clone
 from sklearn.utils.multiclass import check_classification_targets
 from sklearn.utils.validation import assert_all_finite, column_or_1d
 
 from lineal._parameters import check_positive
 from lineal._types import Floats, Input, Numbers
+from lineal.density.base import log_sum_exp
 from lineal.density.gaussian import GaussianDensity
 from lineal.inputs import read_features
 from lineal.inputs.dataset import require_same_index
+from lineal.inputs.labels import read_labels
 from lineal.inputs.matrix import finite_array
 from lineal.models.base import Estimator, features_schema
 
@@ -47,9 +48,10 @@ class DensityClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         rows, labels = finite_array(x, "X"), column_or_1d(y, warn=True)
         if len(labels) != len(rows) or len(rows) == 0:
             raise ValueError(f"X has {len(rows)} rows and y has {len(labels)}; both need the same")
-        assert_all_finite(labels, input_name="y")
-        check_classification_targets(labels)
-        classes, codes, counts = np.unique(labels, return_inverse=True, return_counts=True)
+        classes, codes = read_labels(labels, "y")
+        assert_all_finite(classes, input_name="y")
+        check_classification_targets(classes.repeat(2))  # Labels that never repeat bring a warning.
+        counts = np.bincount(codes)
         priors: Numbers = counts
         if self.priors is not None:
             priors = check_positive("priors", self.priors, classes.shape, "class")
@@ -57,7 +59,7 @@ class DensityClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
         densities = []
         for code, label in enumerate(classes.tolist()):
             try:
-                densities.append(clone(template).fit(rows[codes == code]))
+                densities.append(clone(template).fit(rows.T.compress(codes == code, axis=1).T))
             except ValueError as error:
                 raise ValueError(f"in class {label!r}: {error}") from error
         learnt = {"classes_": classes, "priors_": priors / priors.sum(), "densities_": densities}
@@ -66,11 +68,13 @@ class DensityClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
     def predict_log_proba(self, X: Input) -> Floats:
         """The logarithm of `predict_proba`."""
         rows = finite_array(read_features(X, self._fitted_schema(), type(self).__name__), "X")
-        logs = np.column_stack([density.score_samples(rows) for density in self.densities_])
+        logs = np.array([density.score_samples(rows) for density in self.densities_])
         # Where all the densities are zero, or several are infinite, the priors decide.
-        logs = logs.clip(-1e300, 1e300)
-        logs = logs - logs.max(axis=1, keepdims=True) + np.log(self.priors_)
-        return np.asarray(special.log_softmax(logs, axis=1))
+        logs.clip(-1e300, 1e300, out=logs)
+        logs -= logs.max(axis=0)
+        logs += np.log(self.priors_)[:, None]
+        logs -= log_sum_exp(logs)
+        return logs.T
 
     def predict_proba(self, X: Input) -> Floats:
         """The posterior probability of each class (columns) for each row."""

@@ -4,9 +4,10 @@ from typing import Any, Literal
 
 import numpy as np
 from numpy.typing import ArrayLike
-from scipy import linalg, special, stats
+from scipy import linalg, stats
 from sklearn import config_context
 
+from lineal import _core
 from lineal._parameters import (
     check_choice,
     check_count,
@@ -15,16 +16,18 @@ from lineal._parameters import (
     check_positive,
 )
 from lineal._types import Floats
-from lineal.density.base import Density, Spread
+from lineal.density.base import Density, Spread, log_sum_exp
 from lineal.models.bayes import BayesianRegression
 from lineal.models.priors import check_gamma
 from lineal.moments import Moments
 
 
 def _log_normal(rows: Floats, mean: Floats, covariance: Floats) -> Floats:
-    # SciPy's own test of a covariance depends on the columns' units, so it is given the factor.
-    factor = stats.Covariance.from_cholesky(linalg.cholesky(covariance, lower=True))
-    return np.reshape(stats.multivariate_normal.logpdf(rows, mean, factor), len(rows))
+    whitening = linalg.lapack.dtrtri(np.linalg.cholesky(covariance), lower=True)[0]
+    logs = _core.predictive_variances(rows, mean, whitening, 0)
+    logs *= -0.5
+    logs += np.log(whitening.diagonal()).sum() - len(mean) / 2 * np.log(2 * np.pi)
+    return logs
 
 
 class GaussianDensity(Density):
@@ -96,7 +99,7 @@ class GaussianDensity(Density):
         if not (sizes.all() and np.isfinite(sizes).all()):
             spread.deviation("the variance")
             raise ValueError("the variance of X is out of float64's range; rescale it")
-        if linalg.eigvalsh(covariance / sizes / sizes[:, None])[0] < 1e-13:
+        if np.linalg.eigvalsh(covariance / sizes / sizes[:, None])[0] < 1e-13:
             raise ValueError(
                 f"the covariance is singular: over these {len(rows)} rows, some column of X can "
                 "be made from the others"
@@ -188,7 +191,6 @@ class MixtureDensity(Density):
         }
 
     def _log_density(self, rows: Floats) -> Floats:
-        parts = [
-            _log_normal(rows, *pair) for pair in zip(self.means_, self.covariances_, strict=True)
-        ]
-        return np.asarray(special.logsumexp(parts, axis=0, b=self.weights_[:, None]))
+        pairs = zip(self.means_, self.covariances_, strict=True)
+        logs = np.array([_log_normal(rows, *pair) for pair in pairs])
+        return log_sum_exp(logs + np.log(self.weights_)[:, None])

@@ -7,12 +7,29 @@ from numpy.typing import ArrayLike
 from scipy import special
 from scipy.spatial import KDTree, distance
 
+from lineal import _core
 from lineal._parameters import check_choice, check_count, check_positive
 from lineal._types import Floats
-from lineal.density.base import Density, Spread
+from lineal.density.base import Density, Spread, log_sum_exp
+from lineal.inputs.matrix import Expansion, Family
 
 # Distances are found this many at a time, which keeps them in cache.
 _BLOCK_PAIRS = 2**16
+
+# The core takes a kernel below 1e-43 for zero, which cannot show in a sum above this.
+_LEAST_SUM = 1e-20
+
+# With more columns than this, a tree rules out too few rows to pay.
+_MOST_TREE_COLUMNS = 12
+
+
+def _tree(samples: Floats) -> Any:
+    """These options halve the time to build one, which is most of that of a few queries."""
+    return KDTree(samples, leafsize=32, balanced_tree=False, compact_nodes=False)
+
+
+def _workers(rows: Floats) -> int:
+    return _core.default_thread_count() if len(rows) > 500 else 1
 
 
 class KernelDensity(Density):
@@ -53,22 +70,33 @@ class KernelDensity(Density):
 
     def _log_density(self, rows: Floats) -> Floats:
         n, d = self.samples_.shape
-        origin = self.samples_[0]
-        samples, rows = ((v - origin) / self.bandwidth_ for v in (self.samples_, rows))
         log_volume = np.log(n) + np.log(self.bandwidth_).sum()
         if self.kernel == "box":
-            counts = KDTree(samples).query_ball_point(rows, 0.5, p=np.inf, return_length=True)
+            samples, rows = self._in_bandwidths(rows)
+            counts = _tree(samples).query_ball_point(
+                rows, 0.5, p=np.inf, workers=_workers(rows), return_length=True
+            )
             return np.asarray(special.xlogy(1, counts) - log_volume)
-        logs = np.empty(len(rows))
-        height = max(1, _BLOCK_PAIRS // n)
-        for top in range(0, len(rows), height):
-            squares = distance.cdist(rows[top : top + height], samples, "sqeuclidean")
-            squares = np.minimum(squares, 1e300)
-            # Measuring from the nearest row keeps the far tails from underflowing.
-            nearest = squares.min(axis=1)
-            kernels = np.exp(0.5 * np.maximum(nearest[:, None] - squares, -200))
-            logs[top : top + height] = np.log(kernels.sum(axis=1)) - nearest / 2
+
+        parameters = np.empty((n, 2 * d))
+        parameters[:, :d], parameters[:, d:] = self.samples_, 1 / self.bandwidth_
+        kernels = Expansion(rows, Family.GAUSSIAN, parameters, np.empty(0), (len(rows), n), ())
+        sums = _core.predict(kernels, np.ones(n), np.zeros(1), 0)
+        logs = special.xlogy(1, sums)
+        if (far := sums < _LEAST_SUM).any():
+            logs[far] = self._log_tails(rows[far])
         return np.asarray(logs - log_volume - d / 2 * np.log(2 * np.pi))
+
+    def _in_bandwidths(self, rows: Floats) -> tuple[Floats, Floats]:
+        origin = self.samples_[0]
+        return (self.samples_ - origin) / self.bandwidth_, (rows - origin) / self.bandwidth_
+
+    def _log_tails(self, rows: Floats) -> Floats:
+        """The logarithm of the sum of the kernels, where they would underflow."""
+        samples, rows = self._in_bandwidths(rows)
+        parts = np.array_split(rows, min(len(rows), len(rows) * len(samples) // _BLOCK_PAIRS + 1))
+        squares = (distance.cdist(part, samples, "sqeuclidean").clip(max=1e300) for part in parts)
+        return np.concatenate([log_sum_exp(-0.5 * each.T) for each in squares])
 
 
 class NeighborDensity(Density):
@@ -95,6 +123,18 @@ class NeighborDensity(Density):
 
     def _log_density(self, rows: Floats) -> Floats:
         n, d = self.samples_.shape
-        radius = KDTree(self.samples_).query(rows, [self.n_neighbors])[0][:, 0]
+        radius = self._radius(rows)
         log_volume = special.xlogy(d, radius * np.sqrt(np.pi)) - special.gammaln(d / 2 + 1)
         return np.asarray(np.log(self.n_neighbors / n) - log_volume)
+
+    def _radius(self, rows: Floats) -> Floats:
+        samples, k = self.samples_, self.n_neighbors
+        if samples.shape[1] <= _MOST_TREE_COLUMNS or not len(rows):
+            return np.asarray(_tree(samples).query(rows, [k], workers=_workers(rows))[0][:, 0])
+        from sklearn.neighbors import NearestNeighbors
+
+        # Its distances come from products, which lose digits, so it only picks the neighbour.
+        origin = np.median(samples[:: len(samples) // 64 + 1], axis=0)
+        search = NearestNeighbors(n_neighbors=k, algorithm="brute").fit(samples - origin)
+        farthest = search.kneighbors(rows - origin, return_distance=False)[:, -1]
+        return np.asarray(np.linalg.norm(rows - samples[farthest], axis=1))
