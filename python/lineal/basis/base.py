@@ -58,7 +58,7 @@ class Inputs:
 
     @cached_property
     def sample(self) -> tuple[Floats, Floats]:
-        """Distinct rows and their weights: all of them, or a fixed random choice of many."""
+        """Rows and their weights: all of them, or a fixed random choice of many."""
         n, weights = self._x.shape[0], self._weights
         if n > _SAMPLE_SIZE:
             chances = None if weights is None else weights / weights.sum()
@@ -66,9 +66,7 @@ class Inputs:
         else:
             rows = np.arange(n) if weights is None else np.flatnonzero(weights)
         values = _core.sample_rows(self._x, rows.tolist())
-        distinct, codes = np.unique(values, axis=0, return_inverse=True)
-        totals = np.bincount(codes.ravel(), None if weights is None else weights[rows])
-        return distinct, totals.astype(np.float64)
+        return values, np.ones(len(rows)) if weights is None else weights[rows]
 
     def points(self, name: str, rule: ArrayLike, count: int, domain: Any) -> list[Floats]:
         """Rising points along each input: evenly spaced, at quantiles, or as given."""

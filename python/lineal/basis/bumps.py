@@ -107,7 +107,9 @@ class Gaussian(Basis):
 
 
 def _cluster(inputs: Inputs, count: int, rule: str) -> Floats:
-    rows, weights = inputs.sample
+    # In order and without repeats, so that a weight is just the same as that many copies.
+    rows, codes = np.unique(inputs.sample[0], axis=0, return_inverse=True)
+    weights = np.bincount(codes.ravel(), inputs.sample[1])
     if len(rows) <= count:
         return rows
     standard = (rows - inputs.mean) / inputs.scale
