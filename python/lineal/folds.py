@@ -13,7 +13,6 @@ from numbers import Integral
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
-from sklearn.model_selection import check_cv
 
 from lineal import _core
 from lineal._parameters import check_count
@@ -56,6 +55,8 @@ def split_rows(problem: Problem, cv: Any, X: Input, y: Input, groups: Input) -> 
             raise ValueError(f"cv={cv} would ignore groups; pass a splitter such as GroupKFold")
         partitions = iter([_consecutive(check_count("cv", cv, least=2), n)])
     else:
+        from sklearn.model_selection import check_cv  # It is slow to import.
+
         if isinstance(X, ColumnBlocks | Expansion):
             X = np.empty((n, 0))  # A splitter cannot read these, and only counts the rows.
         splits = check_cv(cv).split(X, y, **({} if groups is None else {"groups": groups}))

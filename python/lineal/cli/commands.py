@@ -1,10 +1,13 @@
 """``lineal fit`` and ``lineal predict``."""
 
 import csv
+import gc
+import io
 import itertools
 import json
 import sys
 from enum import StrEnum
+from importlib import import_module
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -87,6 +90,7 @@ def fit(
     skip: Skip = None,
 ) -> None:
     """Fit FORMULA to FILE and print the results."""
+    _load_library()
     errors = _error_options(cov_type, clusters, lags)
     if by and (errors or plot):
         raise typer.BadParameter("--by cannot be combined with robust errors or --plot")
@@ -133,6 +137,7 @@ def predict(
     skip: Skip = None,
 ) -> None:
     """Print a prediction for each row of FILE, as CSV. An incomplete row gets nan."""
+    _load_library()
     result = lineal.load(model)
     if not hasattr(result, "predict_batches"):
         raise ValueError(f"{model} holds a {type(result).__name__}, not a fitted formula")
@@ -150,8 +155,23 @@ def predict(
     header = [f"predicted {name}" for name in result.design.target_names]
     csv.writer(sys.stdout, lineterminator="\n").writerow(header)
     for part in itertools.chain([first], parts):
-        columns = (map(repr, column) for column in part.reshape(-1, len(header)).T.tolist())
-        sys.stdout.write("\n".join([*map(",".join, zip(*columns, strict=True)), ""]))
+        sys.stdout.write(_as_csv(part.reshape(-1, len(header))))
+
+
+def _load_library() -> None:
+    """Imports make many objects and no garbage, so looking for any would only take time."""
+    gc.disable()
+    import_module("lineal.formulas.fitting")
+    gc.freeze()
+    gc.enable()
+
+
+def _as_csv(numbers: Any) -> str:
+    """With the shortest digits that give each number back."""
+    arrow, writer = require("pyarrow", "cli"), require("pyarrow.csv", "cli")
+    table = arrow.table({str(k): column for k, column in enumerate(numbers.T)})
+    writer.write_csv(table, text := io.BytesIO(), writer.WriteOptions(include_header=False))
+    return text.getvalue().decode()
 
 
 def _error_options(

@@ -8,7 +8,6 @@ from numbers import Integral
 from typing import Any, Literal, Self, TypeAlias, TypeVar
 
 import numpy as np
-from sklearn.model_selection import KFold
 
 from lineal import _core
 from lineal._parameters import check_choice, check_count, thread_count
@@ -54,6 +53,8 @@ class CrossValidatedModel(LinearModel):
 
     def _consecutive_folds(self, groups: Input) -> int:
         """The number of folds, if they are runs of rows, as those of Dask input must be."""
+        from sklearn.model_selection import KFold  # It is slow to import.
+
         cv = self._splitter()
         if type(cv) is KFold and not cv.shuffle:
             cv = cv.n_splits
