@@ -22,24 +22,31 @@ Eigen::Map<MatrixXd> to_map(py::handle source) {
   return {array.mutable_data(), array.shape(1), array.shape(0)};
 }
 
-/// Returns work(estimate, execution), run without the GIL.
-template <class Work>
-auto with_estimate(const Array& state, bool fit_intercept, int threads, Work work) {
-  const Moments moments = to_moments(state);
-  return run(threads, [&](const Execution& execution) {
-    const Problem problem(moments, fit_intercept);
-    Estimate estimate(problem, execution);
-    return work(estimate, execution);
-  });
+/// An Estimate with all that it borrows.
+struct HeldEstimate {
+  Array state;
+  Problem problem;
+  std::unique_ptr<Estimate> estimate;
+};
+
+const Estimate& to_estimate(const py::capsule& held) {
+  return *held.get_pointer<HeldEstimate>()->estimate;
 }
 
+/// A capsule for the functions below, and then views of the estimate's parts.
 py::tuple estimate(const Array& state, bool fit_intercept, int threads) {
-  Estimate found = with_estimate(state, fit_intercept, threads,
-                                 [](Estimate& made, const Execution&) { return std::move(made); });
-  return py::make_tuple(found.dependent, to_array(std::move(found.basis)),
-                        to_array(std::move(found.root)), to_array(std::move(found.effects)),
-                        to_array(std::move(found.parameters)), to_array(found.error),
-                        to_array(std::move(found.null_vectors)));
+  auto* held = new HeldEstimate{state, {to_moments(state), fit_intercept}, nullptr};
+  const py::capsule owner(held, [](void* kept) { delete static_cast<HeldEstimate*>(kept); });
+  held->estimate = run(threads, [&](const Execution& execution) {
+    return std::make_unique<Estimate>(held->problem, execution);
+  });
+  const auto view = [&](const MatrixXd& part) {
+    return py::array_t<double, py::array::f_style>({part.rows(), part.cols()}, part.data(), owner);
+  };
+  const Estimate& found = to_estimate(owner);
+  return py::make_tuple(owner, found.dependent, view(found.basis), view(found.root),
+                        view(found.effects), view(found.parameters), to_array(found.error),
+                        view(found.null_vectors));
 }
 
 py::tuple column_scales(const Array& state, bool fit_intercept) {
@@ -73,24 +80,24 @@ py::array errors_of(const Array& state, const Array& coef, py::handle intercept,
   }));
 }
 
-py::array distances_of(const Array& state, bool fit_intercept, py::handle features, int threads) {
+py::array distances_of(const py::capsule& held, py::handle features, int threads) {
   const std::unique_ptr<Matrix> x = to_matrix(features, "X");
-  return to_array(with_estimate(state, fit_intercept, threads,
-                                [&](const Estimate& found, const Execution& execution) {
-                                  return squared_distances(found, *x, execution);
-                                }));
+  const Estimate& found = to_estimate(held);
+  return to_array(run(threads, [&](const Execution& execution) {
+    return squared_distances(found, *x, execution);
+  }));
 }
 
-py::array residuals_of(const Array& state, bool fit_intercept, py::handle dataset, int threads) {
+py::array residuals_of(const py::capsule& held, py::handle dataset, int threads) {
   const Data data(dataset);
-  return to_array(with_estimate(state, fit_intercept, threads,
-                                [&](const Estimate& found, const Execution& execution) {
-                                  return residuals(found, data.x(), data.y(), execution);
-                                }));
+  const Estimate& found = to_estimate(held);
+  return to_array(run(threads, [&](const Execution& execution) {
+    return residuals(found, data.x(), data.y(), execution);
+  }));
 }
 
 /// Updates a Python ScoreSums. `clusterings` has a pair of slots and sums for each.
-void add_batch(const Array& state, bool fit_intercept, py::handle dataset, py::handle totals,
+void add_batch(const py::capsule& held, py::handle dataset, py::handle totals,
                const Array& absorbed_distances, const py::list& clusterings, int threads) {
   const Data data(dataset);
   Eigen::Map<MatrixXd> error = to_map(totals.attr("error"));
@@ -107,10 +114,10 @@ void add_batch(const Array& state, bool fit_intercept, py::handle dataset, py::h
     slots.push_back(pair[py::int_(0)].cast<Indices>());
     sums.clusterings.push_back({span_of(slots.back()), to_map(pair[py::int_(1)])});
   }
-  with_estimate(state, fit_intercept, threads,
-                [&](const Estimate& found, const Execution& execution) {
-                  add_scores(found, data.x(), data.y(), data.weights(execution), sums, execution);
-                });
+  const Estimate& found = to_estimate(held);
+  run(threads, [&](const Execution& execution) {
+    add_scores(found, data.x(), data.y(), data.weights(execution), sums, execution);
+  });
   totals.attr("rows") = sums.rows;
 }
 

@@ -23,7 +23,7 @@ class Moments:
         schema: The numbers and names of the columns.
     """
 
-    __slots__ = ("schema", "state")
+    __slots__ = ("__weakref__", "schema", "state")
 
     def __init__(self, state: Floats, schema: Schema) -> None:
         self.state = state

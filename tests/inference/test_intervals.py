@@ -1,3 +1,7 @@
+import gc
+import pickle
+import weakref
+
 import numpy as np
 import pytest
 import statsmodels.api as sm
@@ -55,3 +59,20 @@ def test_bad_input_is_refused():
         Ridge().fit(X, y).predict_interval(X)
     with pytest.raises(ValueError, match="infinity in row 0"):
         model.predict_interval([[1, np.inf, 2]])
+
+
+def test_what_is_kept_between_calls_follows_the_fit_and_goes_with_it():
+    X, y = regression()
+    model = LinearRegression().fit(X[:20], y[:20])
+    report, moments = model.summary(), weakref.ref(model.moments_)
+    assert_close(
+        pickle.loads(pickle.dumps(report)).test("x0 = 1").p_value, report.test("x0 = 1").p_value, 0
+    )
+    model.predict_interval(X)
+    for fit_intercept in (True, False):
+        model.set_params(fit_intercept=fit_intercept).fit_moments(model.moments_)
+        fresh = LinearRegression(fit_intercept=fit_intercept).fit(X[:20], y[:20])
+        assert_close(model.predict_interval(X), fresh.predict_interval(X), 0)
+    del model, report
+    gc.collect()
+    assert moments() is None

@@ -15,7 +15,9 @@ Index null_column_of(const Estimate& estimate) { return round_up(estimate.dimens
 void for_blocks(const Estimate& estimate, const Matrix& x, const Matrix* y,
                 const Execution& execution, const std::function<void(Coordinates&, Range)>& visit) {
   const double flops = size_product(x.rows(), x.cols() + 32, x.cols() + 8);
-  execution.for_ranges(x.rows(), 64 * Coordinates::height, flops, [&](Range task) {
+  // A few blocks of wide rows are work enough for a thread.
+  const Index blocks = std::clamp<Index>(512 / (x.cols() + 1), 2, 64);
+  execution.for_ranges(x.rows(), blocks * Coordinates::height, flops, [&](Range task) {
     Coordinates coordinates(estimate, x, y);
     for (Index top = task.first; top < task.end(); top += Coordinates::height) {
       const Range rows{top, std::min(Coordinates::height, task.end() - top)};

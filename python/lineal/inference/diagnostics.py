@@ -95,8 +95,8 @@ def diagnose(model: LinearModel, X: Input, y: Input, sample_weight: Input = None
     if data.weights is not None:
         _core.check_weights(data.weights)
     estimate = require_estimate(model, "diagnose", data)
-    state, units = estimate.moments.state, estimate.target_units
-    residuals = _core.residuals(state, estimate.fit_intercept, data, estimate.threads)
+    units = estimate.target_units
+    residuals = _core.residuals(estimate.native, data, estimate.threads)
     weights = np.ones(data.n_rows) if data.weights is None else data.weights
     shares, counted = weights[:, None] / estimate.weight_sum, weights > 0
     scaled = np.where(counted[:, None], residuals / units * np.sqrt(shares), 0)

@@ -1,6 +1,7 @@
 """A least-squares fit in the form that all its statistics come from."""
 
 from typing import Literal, NamedTuple, TypeAlias
+from weakref import WeakKeyDictionary
 
 import numpy as np
 
@@ -17,6 +18,12 @@ WeightKind: TypeAlias = Literal["precision", "frequency"]
 
 # An iterative fit counts as least squares within this many standard errors of it.
 _CONVERGED = 0.01
+
+_Factored: TypeAlias = tuple[object, list[int], Floats, Floats, Floats, Floats, Floats, Floats]
+
+# Factoring takes far longer than an interval for a few rows, so it is done once for some moments
+# and a choice of intercept. The result is kept apart from the model, since it cannot be pickled.
+_FACTORED: WeakKeyDictionary[Moments, dict[bool, _Factored]] = WeakKeyDictionary()
 
 
 class Absorbed(NamedTuple):
@@ -35,7 +42,7 @@ class Estimate:
     """Mirrors the C++ struct of this name, with a row for each target.
 
     Everything is in the units of the moments, where nothing overflows. ``parameters * scales``
-    is in those of the input.
+    is in those of the input. Estimates of the same moments share their arrays, so change none.
     """
 
     def __init__(
@@ -60,7 +67,7 @@ class Estimate:
             parameters,
             self.error,
             self.null_vectors,
-        ) = _core.estimate(moments.state, self.fit_intercept, self.threads)
+        ) = self._factored()[1:]
         self.effects, self.parameters = effects.T, parameters.T
         self.first = int(self.fit_intercept)  #: Where the slopes start.
         self.size = self.basis.shape[1]
@@ -76,6 +83,18 @@ class Estimate:
         self.df_resid = self.n_obs - self.size - (absorbed.n_levels if absorbed else 0)
         #: The classical variance of each effect.
         self.variance = self.error / (self.df_resid if self.df_resid > 0 else np.nan)
+
+    def _factored(self) -> _Factored:
+        known = _FACTORED.setdefault(self.moments, {})
+        if self.fit_intercept not in known:
+            state = self.moments.state
+            known[self.fit_intercept] = _core.estimate(state, self.fit_intercept, self.threads)
+        return known[self.fit_intercept]
+
+    @property
+    def native(self) -> object:
+        """What the core's functions take in its place."""
+        return self._factored()[0]
 
     @property
     def sigma(self) -> Floats:
@@ -107,7 +126,7 @@ class Estimate:
 
     def squared_distances(self, x: Input) -> Floats:
         """The leverage of each row, times the sum of the weights over its own."""
-        return _core.squared_distances(self.moments.state, self.fit_intercept, x, self.threads)
+        return _core.squared_distances(self.native, x, self.threads)
 
     def require_same_rows(self, n_rows: int, error: Floats | None = None) -> None:
         """Refuse rows whose count or mean squared residual is not that of the fit."""

@@ -7,7 +7,7 @@ from numbers import Real
 from typing import Any, NamedTuple
 
 import numpy as np
-from scipy import linalg, special
+from scipy import special
 
 from lineal._types import Floats, Input
 from lineal.inference.estimate import Estimate
@@ -42,6 +42,12 @@ def t_quantile(level: float, df: float) -> float:
     if not (isinstance(level, Real) and 0 < level < 1):
         raise ValueError(f"level must be between 0 and 1, such as 0.95, not {level!r}")
     return float(-special.stdtrit(df, (1 - level) / 2))
+
+
+def _largest_singular_value(matrix: Floats) -> float:
+    size = float(np.abs(matrix).max())
+    scaled = matrix / size
+    return size * float(np.sqrt(np.linalg.eigvalsh(scaled.T @ scaled)[-1]))
 
 
 def _listed(names: Sequence[str]) -> str:
@@ -291,8 +297,8 @@ class Report(IntervalReport):
         if estimate.dependent:
             return np.inf
         # Both largest singular values keep their digits, where a smallest one would not.
-        design = linalg.svdvals(estimate.root * estimate.units)[0]
-        return float(design) * float(linalg.svdvals(estimate.basis / estimate.units[:, None])[0])
+        design, inverse = estimate.root * estimate.units, estimate.basis / estimate.units[:, None]
+        return _largest_singular_value(design) * _largest_singular_value(inverse)
 
     def _reach(self, level: float) -> Floats:
         return t_quantile(level, self.df_inference) * self.stderr

@@ -136,10 +136,7 @@ def _sum_scores(
                 sums.squares = np.tile(sums.squares, (len(columns), 1))
             for clustering, labels in zip(clusterings, columns, strict=True):
                 slots.append((clustering.slots(labels, data, batch.levels, alone), clustering.sums))
-        state = estimate.moments.state
-        _core.add_scores(
-            state, estimate.fit_intercept, data, sums, distances, slots, estimate.threads
-        )
+        _core.add_scores(estimate.native, data, sums, distances, slots, estimate.threads)
     estimate.require_same_rows(sums.rows, sums.error[0])
     return sums, clusterings
 
