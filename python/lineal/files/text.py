@@ -1,12 +1,12 @@
 """Delimited text files.
 
-Arrow parses the tidy blocks of a file, side by side and straight into float64. Any other block is
-read row by row, which copes with untidy rows and knows the line of each.
+The first lines show how a file is written. It is then read in blocks: tidy ones side by side and
+straight into float64, and any other row by row.
 """
 
 import itertools
 from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -14,16 +14,15 @@ import numpy as np
 import pandas as pd
 
 from lineal._optional import require
-from lineal._types import Floats
-from lineal.exceptions import warn
-from lineal.files.blocks import Block, read_blocks
-from lineal.files.cells import Kind, NumberStyle, is_total, kind_of
+from lineal.files.blocks import read_blocks
+from lineal.files.cells import Kind, NumberStyle, kind_of
 from lineal.files.file import File, batch_rows
 from lineal.files.layout import find_decimal, find_layout
-from lineal.files.records import Record, sample_records, split_records, used_width
+from lineal.files.records import sample_records
 from lineal.files.source import Column, Columns
 from lineal.files.spaeth import find_spaeth_layout
 from lineal.files.tidy import TidyParser
+from lineal.files.untidy import UntidyParser
 
 # The sample ends when it has both this many lines and about this many bytes.
 _SAMPLE_LINES = 20
@@ -32,9 +31,6 @@ _SAMPLE_BYTES = 2**15
 # A block stays in cache while it is parsed, unless it would then hold too little of each column.
 _BLOCK_BYTES = 2**20
 _COLUMN_BYTES = 2**12
-
-# Cells that are held as Python strings at one time.
-_UNTIDY_CELLS = 2**17
 
 
 class TextFile(File):
@@ -74,7 +70,8 @@ class TextFile(File):
         self._position = dict(columns)
         if path.suffix != ".gz":
             self.expected_rows = len(lines) * self.path.stat().st_size // sum(map(len, lines))
-        #: For some of the rows that have been read, the line at which to start looking for them.
+        self._untidy = UntidyParser(self.name, layout, self._style, self._sample)
+        #: The line at which to start looking for a row, for the first row of each block so far.
         self._line_of_row = {0: layout.skip + 1}
 
     def _sample_lines(self, skip: int) -> list[str]:
@@ -114,8 +111,9 @@ class TextFile(File):
     def locate(self, row: int) -> str:
         start = max(known for known in self._line_of_row if known <= row)
         skip = self._line_of_row[start] - 1
-        records = self._split(read_blocks(self.path, self._encoding, _BLOCK_BYTES, skip))
-        return f"{self.name}, line {next(itertools.islice(records, row - start, None)).line}"
+        with closing(read_blocks(self.path, self._encoding, _BLOCK_BYTES, skip)) as blocks:
+            record = next(itertools.islice(self._untidy.split(blocks), row - start, None))
+        return f"{self.name}, line {record.line}"
 
     def _read(self, names: Sequence[str], labels: Collection[str]) -> Iterator[Columns]:
         with self._naming_the_file():
@@ -154,104 +152,24 @@ class TextFile(File):
         """Arrow tables, with floats for the ``numeric`` columns and cells for the others."""
         arrow, layout = require("pyarrow", "cli"), self._layout
         text = arrow.dictionary(arrow.int32(), arrow.string())
-        types = {str(self._position[n]): arrow.float64() if n in numeric else text for n in names}
-        parser = TidyParser(layout.delimiter, self._style.decimal, len(layout.names), types)
+        positions = {name: self._position[name] for name in names}
+        types = {str(j): arrow.float64() if n in numeric else text for n, j in positions.items()}
+        tidy = TidyParser(layout.delimiter, self._style.decimal, len(layout.names), types)
         size = max(_BLOCK_BYTES, _COLUMN_BYTES * len(names))
-
-        def table_of(records: list[Record]) -> Any:
-            cells = list(zip(*(record.cells for record in records), strict=False))
-            columns = [
-                self._numbers(cells[j], name, records) if name in numeric else cells[j]
-                for name, j in zip(names, map(int, types), strict=True)
-            ]
-            return arrow.table(columns, schema=arrow.schema(types))
-
+        blocks = read_blocks(self.path, self._encoding, size, layout.skip)
         n_rows = 0
-        with closing(
-            parser.parse(read_blocks(self.path, self._encoding, size, layout.skip))
-        ) as parsed:
-            for block, tidy in parsed:
+        with closing(blocks), closing(tidy.parse(blocks)) as parsed:
+            for block, whole in parsed:
                 self._line_of_row[n_rows] = block.first_line
-                tables: Iterable[Any] = [tidy]
-                if tidy is None or self._ends_with_total(block):
-                    records = self._untidy_rows(block, (later for later, _ in parsed))
-                    tables = map(table_of, _runs(records, _UNTIDY_CELLS // len(layout.names) + 1))
+                tables: Iterable[Any] = [whole]
+                if whole is None or self._untidy.ends_with_total(block):
+                    runs = self._untidy.parse(block, (b for b, _ in parsed), positions, numeric)
+                    tables = (arrow.table(run, schema=arrow.schema(types)) for run in runs)
                 for table in tables:
                     n_rows += len(table)
                     yield table
         if layout.n_rows not in (None, n_rows):
             raise ValueError(f"it declares {layout.n_rows} rows but has {n_rows}")
-
-    def _split(self, blocks: Iterator[Block]) -> Iterator[Record]:
-        first = next(blocks)
-        lines = (line for block in itertools.chain([first], blocks) for line in block.lines())
-        if self._layout.n_rows is not None:
-            lines = ("" if line.lstrip().startswith("#") else line for line in lines)
-        return split_records(lines, self._layout.delimiter, first.first_line)
-
-    def _untidy_rows(self, block: Block, later: Iterator[Block]) -> Iterator[Record]:
-        """The checked rows from this block on, up to the first that ends a block."""
-        end, total = 0, None
-
-        def blocks() -> Iterator[Block]:
-            nonlocal end
-            for each in itertools.chain([block], later):
-                end = each.last_line
-                yield each
-
-        for record in self._split(blocks()):
-            if total is not None:
-                yield self._checked(total)
-            total = record if self._is_total(record) else None
-            if total is None:
-                yield self._checked(record)
-                if record.last_line == end:
-                    return
-        if total is not None:
-            warn(f"{self.name}, line {total.line}: a row of totals is left out", UserWarning)
-
-    def _checked(self, record: Record) -> Record:
-        found, width = len(record.cells), len(self._layout.names)
-        if found != width and (found < width or used_width(record.cells) > width):
-            shown = self._layout.delimiter.join(record.cells)
-            raise ValueError(
-                f"line {record.line}: expected {width} cells but found {found}, "
-                f"in {shown[:60] + '...' * (len(shown) > 60)!r}"
-            )
-        return record
-
-    def _ends_with_total(self, block: Block) -> bool:
-        last = sample_records([block.ending()], self._layout.delimiter, 0)
-        return any(self._is_total(record._replace(line=block.last_line)) for record in last)
-
-    def _is_total(self, record: Record) -> bool:
-        """Whether its first cell says so, in a column where that word is no ordinary category."""
-        cell = record.cells[0] or next(filter(None, record.cells))
-        if not is_total(cell) or record.line == self._layout.skip + 1:
-            return False
-        j = record.cells.index(cell)
-        return j < len(self._sample) and cell not in self._sample[j][:-1]
-
-    def _numbers(self, cells: Sequence[str], name: str, records: list[Record]) -> Floats:
-        if self._style == NumberStyle():
-            with suppress(ValueError):
-                return np.fromiter(map(float, cells), np.float64, len(cells))
-        numbers = np.empty(len(cells))
-        for i, cell in enumerate(cells):
-            try:
-                numbers[i] = self._style.read(cell)
-            except ValueError:
-                raise ValueError(
-                    f"line {records[i].line}, column {name!r}: {cell[:60]!r} is not a number; "
-                    f"{self._style.advise(cell)}. If the column holds categories, write C(...) "
-                    "around it in a formula, or name it in read_table's option text"
-                ) from None
-        return numbers
-
-
-def _runs(records: Iterator[Record], size: int) -> Iterator[list[Record]]:
-    while run := list(itertools.islice(records, size)):
-        yield run
 
 
 def _regroup(tables: Iterable[Any], n_rows: int) -> Iterator[Any]:
