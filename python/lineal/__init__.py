@@ -25,8 +25,8 @@ if TYPE_CHECKING:
     from lineal.inference.anova import anova as anova
     from lineal.inference.diagnostics import Diagnostics as Diagnostics
     from lineal.inference.diagnostics import diagnose as diagnose
+    from lineal.inference.least_squares import Report as Report
     from lineal.inference.report import FitReport as FitReport
-    from lineal.inference.report import Report as Report
     from lineal.least_squares import lstsq as lstsq
     from lineal.models.bayes import BayesianRegression as BayesianRegression
     from lineal.models.bridge import BridgeRegression as BridgeRegression
@@ -69,7 +69,7 @@ _MODULE_OF = {
     "Moments": "moments",
     "MultiTaskLasso": "models.lasso",
     "Path": "penalized",
-    "Report": "inference.report",
+    "Report": "inference.least_squares",
     "Ridge": "models.ridge",
     "RidgeCV": "models.ridge_cv",
     "RollingFits": "groups.fits",

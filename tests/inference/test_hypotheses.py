@@ -3,7 +3,7 @@ import pytest
 import statsmodels.api as sm
 
 from lineal import LinearRegression
-from lineal.inference.hypotheses import read_constraints
+from lineal.inference.constraints import read_constraints
 from tests.helpers import assert_close, regression
 
 pytestmark = pytest.mark.once

@@ -138,7 +138,7 @@ class Basis(TransformerMixin, Estimator):  # type: ignore[misc]
 
     def expand(self, X: Input) -> Expansion:
         """The functions' values as a matrix that takes no memory, for any lineal estimator."""
-        x = read_features(X, self._fitted_schema(), type(self).__name__)
+        x = self._read_features(X)
         shape = (x.shape[0], len(self.parameters_))
         return Expansion(x, self._family, self.parameters_, self.table_, shape, self.names_)
 

@@ -31,7 +31,7 @@ class Density(DensityMixin, Estimator):  # type: ignore[misc]
 
     def score_samples(self, X: Input) -> Floats:
         """The logarithm of the density at each row."""
-        x = read_features(X, self._fitted_schema(), type(self).__name__)
+        x = self._read_features(X)
         return self._log_density(finite_array(x, "X"))
 
     def pdf(self, X: Input) -> Floats:

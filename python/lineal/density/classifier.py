@@ -67,7 +67,7 @@ class DensityClassifier(ClassifierMixin, Estimator):  # type: ignore[misc]
 
     def predict_log_proba(self, X: Input) -> Floats:
         """The logarithm of `predict_proba`."""
-        rows = finite_array(read_features(X, self._fitted_schema(), type(self).__name__), "X")
+        rows = finite_array(self._read_features(X), "X")
         logs = np.array([density.score_samples(rows) for density in self.densities_])
         # Where all the densities are zero, or several are infinite, the priors decide.
         logs.clip(-1e300, 1e300, out=logs)

@@ -28,7 +28,7 @@ from lineal.formulas.sources import name_column, open_source
 from lineal.inference import sandwich
 from lineal.inference.anova import Term
 from lineal.inference.estimate import Absorbed, WeightKind
-from lineal.inference.summary import summarize
+from lineal.inference.summary import check_clusters, summarize
 from lineal.inference.tables import Page
 from lineal.inputs import ColumnBlocks
 from lineal.models.base import LinearModel
@@ -161,8 +161,7 @@ class FormulaFit(FormulaResult):
             raise TypeError(
                 f"only lineal's linear models have a summary, not {type(model).__name__}"
             )
-        if clusters is not None and cov_type != "cluster":
-            raise ValueError(f"clusters goes with cov_type='cluster', not {cov_type!r}")
+        check_clusters(cov_type, clusters)
         absorbed = Absorbed(means.name, means.weights, means.y_variance) if means else None
         batches = None
         if cov_type != "classical":

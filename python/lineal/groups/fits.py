@@ -8,10 +8,9 @@ import numpy as np
 from lineal import _core
 from lineal._parameters import thread_count
 from lineal._types import Floats, Input, Numbers
-from lineal.inference.summary import target_names_of
 from lineal.inference.tables import Page, Printable, Table
 from lineal.inputs import Matrix, Schema, read_features
-from lineal.inputs.dataset import feature_names
+from lineal.inputs.dataset import feature_names, target_names
 from lineal.inputs.labels import hashable_keys, read_labels, require_labels_align
 
 #: In the order of the C++ enum ``FitStatus``.
@@ -83,7 +82,7 @@ class Fits(Printable):
                 name += "_"
             features.append(name)
             taken |= {name, f"{name}_stderr"}
-        for k, target in enumerate(target_names_of(self.schema)):
+        for k, target in enumerate(target_names(self.schema)):
             prefix = f"{target}:" if self.schema.n_targets > 1 else ""
             part = rows if self.intercept.ndim == 1 else (rows, k)
             blocks = [

@@ -9,7 +9,7 @@ import numpy as np
 
 from lineal._types import Floats
 from lineal.inference.hypotheses import f_test, test_columns
-from lineal.inference.report import Report
+from lineal.inference.least_squares import Report
 from lineal.inference.sandwich import Covariance
 from lineal.inference.tables import Page, Printable, Table, plain, stack_frames
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from lineal import _core
 from lineal._types import Floats, Input
-from lineal.inference.estimate import count_rows, read_rows, require_estimate
+from lineal.inference.estimate import count_rows, require_estimate
 from lineal.inference.tables import Page, Printable, Table
 from lineal.models.base import LinearModel
 
@@ -91,7 +91,7 @@ def diagnose(model: LinearModel, X: Input, y: Input, sample_weight: Input = None
     """
     if not isinstance(model, LinearModel):
         raise TypeError(f"diagnose takes a linear model of lineal's, not {type(model).__name__}")
-    data = read_rows(model, X, y, sample_weight)
+    data = model._read_rows(X, y, sample_weight)
     if data.weights is not None:
         _core.check_weights(data.weights)
     estimate = require_estimate(model, "diagnose", data)

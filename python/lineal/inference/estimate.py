@@ -1,6 +1,6 @@
 """A least-squares fit in the form that all its statistics come from."""
 
-from typing import Literal, NamedTuple, TypeAlias
+from typing import Literal, NamedTuple, TypeAlias, get_args
 from weakref import WeakKeyDictionary
 
 import numpy as np
@@ -8,7 +8,7 @@ import numpy as np
 from lineal import _core
 from lineal._parameters import check_choice, thread_count
 from lineal._types import Floats, Input, Numbers
-from lineal.inputs import Dataset, read_dataset
+from lineal.inputs import Dataset
 from lineal.models.base import LinearModel
 from lineal.models.descent import GradientDescent
 from lineal.models.linear_regression import LinearRegression
@@ -52,7 +52,7 @@ class Estimate:
         weights: WeightKind = "precision",
         absorbed: Absorbed | None = None,
     ) -> None:
-        check_choice("weights", weights, ("precision", "frequency"))
+        check_choice("weights", weights, get_args(WeightKind))
         self.moments = moments
         self.absorbed = absorbed
         self.frequency = weights == "frequency"
@@ -137,10 +137,6 @@ class Estimate:
             expected = np.sqrt(self.error)
             if not (np.abs(np.sqrt(error) - expected) <= 1e-7 * expected + self.rounding).all():
                 raise ValueError(f"these rows have other residuals than the fit had; {advice}")
-
-
-def read_rows(model: LinearModel, X: Input, y: Input, sample_weight: Input) -> Dataset:
-    return read_dataset(X, y, sample_weight, model._fitted_schema(), type(model).__name__)
 
 
 def count_rows(data: Dataset) -> int:

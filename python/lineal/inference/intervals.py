@@ -7,7 +7,7 @@ from lineal._parameters import check_choice
 from lineal._types import Floats, Input
 from lineal.inference.estimate import WeightKind, require_estimate
 from lineal.inference.report import t_quantile
-from lineal.inputs import read_features, read_weights
+from lineal.inputs import read_weights
 from lineal.inputs.dataset import require_same_index
 from lineal.models.base import LinearModel
 
@@ -30,7 +30,7 @@ def predict_interval(
     check_choice("kind", kind, ("prediction", "confidence"))
     estimate = require_estimate(model, "predict_interval", weights=weights)
     quantile = t_quantile(level, estimate.df_resid)
-    x = read_features(X, model._fitted_schema(), type(model).__name__)
+    x = model._read_features(X)
     noise = noise_shares(X, x.shape[0], sample_weight)
 
     variances = estimate.squared_distances(x)

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass
-from typing import Any, Literal, NamedTuple, TypeAlias
+from typing import Any, Literal, NamedTuple, TypeAlias, get_args
 
 import numpy as np
 
@@ -20,7 +20,7 @@ from lineal.inputs.labels import (
 )
 
 CovType: TypeAlias = Literal["classical", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC"]
-COV_TYPES = ("classical", "HC0", "HC1", "HC2", "HC3", "cluster", "HAC")
+COV_TYPES = get_args(CovType)
 
 
 class Batch(NamedTuple):

@@ -1,7 +1,7 @@
 """From a fitted model to its report."""
 
 from collections.abc import Iterable, Sequence
-from typing import Any
+from typing import Any, get_args
 
 import numpy as np
 
@@ -18,21 +18,21 @@ from lineal.inference.estimate import (
     is_reached,
     model_errors,
     moments_of,
-    read_rows,
 )
+from lineal.inference.least_squares import Report
 from lineal.inference.posterior import PosteriorReport
-from lineal.inference.report import Fit, FitReport, Report
+from lineal.inference.report import Fit, FitReport
 from lineal.inference.sandwich import COV_TYPES, Batch, CovType, find_covariance
-from lineal.inputs import Dataset, Schema
-from lineal.inputs.dataset import feature_names
+from lineal.inputs import Dataset
+from lineal.inputs.dataset import feature_names, target_names
 from lineal.models.base import LinearModel
 from lineal.models.bayes import BayesianRegression
+from lineal.models.scoring import error_moments
 
 
-def target_names_of(schema: Schema) -> list[str]:
-    if schema.target_names:
-        return list(map(str, schema.target_names))
-    return ["y"] if schema.n_targets == 1 else [f"y{k}" for k in range(schema.n_targets)]
+def check_clusters(cov_type: object, clusters: Input) -> None:
+    if clusters is not None and cov_type != "cluster":
+        raise ValueError(f"clusters goes with cov_type='cluster', not {cov_type!r}")
 
 
 def summarize(
@@ -42,8 +42,6 @@ def summarize(
     cov_type: CovType = "classical",
     lags: int | None = None,
     weights: WeightKind = "precision",
-    names: Sequence[str] | None = None,
-    target_names: Sequence[str] | None = None,
     absorbed: Absorbed | None = None,
     notes: Sequence[str] = (),
     data: Dataset | None = None,
@@ -54,14 +52,13 @@ def summarize(
         model: A fitted model.
         batches: Its rows, in order. They are read once, and only for robust errors.
         cov_type: As for `LinearModel.summary`, like ``lags`` and ``weights``.
-        names: Of the features, in place of the model's own, like ``target_names``.
         absorbed: The fixed effects that were taken out of the rows.
         notes: Sentences to print under the table.
         data: All the rows at once, which serve a model that kept no moments.
     """
     schema = model._fitted_schema()
     check_choice("cov_type", cov_type, COV_TYPES)
-    check_choice("weights", weights, ("precision", "frequency"))
+    check_choice("weights", weights, get_args(WeightKind))
     if lags is not None and cov_type != "HAC":
         raise ValueError(f"lags goes with cov_type='HAC', not {cov_type!r}")
     if absorbed and model.fit_intercept:
@@ -85,8 +82,8 @@ def summarize(
         standardized = np.column_stack([np.zeros_like(intercept), standardized])
     fit = Fit(
         model=type(model).__name__,
-        names=[*first, *(feature_names(schema) if names is None else names)],
-        target_names=target_names_of(schema) if target_names is None else list(target_names),
+        names=[*first, *feature_names(schema)],
+        target_names=target_names(schema),
         flat=model.coef_.ndim == 1,
         coef=coef.copy(),
         standardized_coef=standardized,
@@ -108,13 +105,12 @@ def summarize_rows(
     model: LinearModel, X: Input, y: Input, sample_weight: Input, clusters: Input, **options: Any
 ) -> FitReport:
     """`summarize` for rows that are all in memory, or are not given."""
-    if clusters is not None and options["cov_type"] != "cluster":
-        raise ValueError(f"clusters goes with cov_type='cluster', not {options['cov_type']!r}")
+    check_clusters(options["cov_type"], clusters)
     if X is None:
         if y is not None or sample_weight is not None:
             raise ValueError("summary takes y and sample_weight only together with X")
         return summarize(model, **options)
-    data = read_rows(model, X, y, sample_weight)
+    data = model._read_rows(X, y, sample_weight)
     return summarize(model, [Batch(X, y, sample_weight, clusters)], data=data, **options)
 
 
@@ -143,10 +139,9 @@ def _measure(
 def _measure_rows(model: LinearModel, data: Dataset) -> tuple[Floats, int, Floats]:
     """The same without a p×p matrix."""
     coef = coefficients_of(model)[0]
-    y = _core.to_dense(data.y)
-    errors = y - model._predict(data.x).reshape(y.shape)
+    errors = error_moments(data, model._predict(data.x))
+    mean, deviation = np.split(errors.y_mean, 2), np.split(errors.y_std, 2)
+    total = deviation[0] if model.fit_intercept else np.hypot(mean[0], deviation[0])
+    r2 = 1 - np.square(np.hypot(mean[1], deviation[1]) / total)
     x_std, y_std = _core.deviations(data, thread_count(model.n_jobs))
-    totals = np.average(np.square(y / y_std), axis=0, weights=data.weights)
-    unexplained = np.average(np.square(errors / y_std), axis=0, weights=data.weights)
-    r2 = 1 - unexplained / (1 if model.fit_intercept else totals)
-    return coef * x_std / y_std[:, None], count_rows(data), r2
+    return coef * x_std / y_std[:, None], errors.n_rows, r2

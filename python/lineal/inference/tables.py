@@ -9,8 +9,6 @@ from typing import Any
 
 import numpy as np
 
-from lineal._optional import require
-
 _WIDTH = 80
 
 
@@ -47,7 +45,8 @@ class Table:
 
     def to_frame(self) -> Any:
         """The table as a pandas frame."""
-        pandas = require("pandas", "cli")
+        import pandas
+
         index = pandas.Index(self.index) if len(self.index) else None
         if index is not None and index.nlevels == 1:
             index.name = self.index_title or None
@@ -83,8 +82,10 @@ class Table:
 
 def stack_frames(tables: Sequence[Table], keys: Sequence[str] | None) -> Any:
     """One pandas frame of all the tables, with an outer index of ``keys`` if there are any."""
+    import pandas
+
     frames = [table.to_frame() for table in tables]
-    return frames[0] if keys is None else require("pandas", "cli").concat(frames, keys=keys)
+    return frames[0] if keys is None else pandas.concat(frames, keys=keys)
 
 
 def _html(tag: str, texts: Iterable[str]) -> str:

@@ -49,6 +49,13 @@ def feature_names(schema: Schema) -> list[str]:
     return [name if isinstance(name, str) else f"x{name}" for name in names]
 
 
+def target_names(schema: Schema) -> list[str]:
+    """The targets' names as text; ``y``, or ``y0``, ``y1`` and so on, where they have none."""
+    if schema.target_names:
+        return list(map(str, schema.target_names))
+    return ["y"] if schema.n_targets == 1 else [f"y{k}" for k in range(schema.n_targets)]
+
+
 @dataclass(slots=True)
 class Dataset:
     """Checked input, borrowed for the length of one call."""

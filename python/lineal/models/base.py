@@ -46,6 +46,10 @@ class Estimator(BaseEstimator):  # type: ignore[misc]
             name = type(self).__name__
             raise NotFittedError(f"this {name} is not fitted yet; call fit first") from None
 
+    def _read_features(self, X: Input) -> Matrix:
+        """Check that ``X`` has the columns of the fit, and put them in its order."""
+        return read_features(X, self._fitted_schema(), type(self).__name__)
+
     def _forget(self, but: tuple[str, ...] = ()) -> None:
         """Drop what was learnt: the attributes that end in an underscore."""
         state = self.__dict__
@@ -103,10 +107,9 @@ class LinearModel(RegressorMixin, Estimator):  # type: ignore[misc]
 
     def predict(self, X: Input) -> Floats:
         """Predict each row. A table's columns are matched by name. Dask input stays lazy."""
-        schema = self._fitted_schema()
         if any_dask(X):
             return map_partitions(self.compact().predict, X, self.coef_.shape[:-1])
-        return self._predict(read_features(X, schema, type(self).__name__))
+        return self._predict(self._read_features(X))
 
     def score(self, X: Input, y: Input, sample_weight: Input = None) -> float:
         """R² on these rows, averaged over the targets. A constant one scores 1 if met, else 0."""
@@ -180,8 +183,12 @@ class LinearModel(RegressorMixin, Estimator):  # type: ignore[misc]
             intercept = intercept.repeat(coef.shape[1])
         return _core.predict(x, coef, intercept, thread_count(self.n_jobs))
 
+    def _read_rows(self, X: Input, y: Input, sample_weight: Input) -> Dataset:
+        """Like `_read_features`, with targets and weights."""
+        return read_dataset(X, y, sample_weight, self._fitted_schema(), type(self).__name__)
+
     def _errors(self, X: Input, y: Input, sample_weight: Input) -> Moments:
-        data = read_dataset(X, y, sample_weight, self._fitted_schema(), type(self).__name__)
+        data = self._read_rows(X, y, sample_weight)
         return error_moments(data, self._predict(data.x))
 
     def _problem(

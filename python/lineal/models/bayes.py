@@ -9,7 +9,7 @@ from lineal import _core
 from lineal._parameters import SCALINGS, check_choice, check_count, check_positive, thread_count
 from lineal._types import Floats, Input, Scaling
 from lineal.exceptions import warn_not_converged
-from lineal.inputs import Matrix, read_features
+from lineal.inputs import Matrix
 from lineal.models.base import MomentModel, Solution, per_target
 from lineal.models.priors import check_gamma, check_mean, check_precision, covariance_root
 from lineal.problem import Problem
@@ -157,7 +157,7 @@ class BayesianRegression(MomentModel):
         """The predictive mean of each row, and if asked its standard deviation, noise included."""
         if not return_std:
             return super().predict(X)
-        x = read_features(X, self._fitted_schema(), type(self).__name__)
+        x = self._read_features(X)
         return self._predict(x), self._widen(self._predictive_scale(x, noise_share=1), power=0.5)
 
     def predict_interval(
@@ -183,7 +183,7 @@ class BayesianRegression(MomentModel):
 
         check_choice("kind", kind, ("prediction", "confidence"))
         check_choice("weights", weights, ("frequency",))
-        x = read_features(X, self._fitted_schema(), type(self).__name__)
+        x = self._read_features(X)
         noise = noise_shares(X, x.shape[0], sample_weight) if kind == "prediction" else 0
         reach = self._predictive_scale(x, noise) * t_quantile(level, self._belief(None)[2])
         mean = self._predict(x)

@@ -10,9 +10,8 @@ from lineal._parameters import check_count
 from lineal._types import Floats, Input
 from lineal.basis.regression import BasisRegression
 from lineal.density import KernelDensity
-from lineal.inference.summary import target_names_of
 from lineal.inputs import Dataset, read_dataset, read_features
-from lineal.inputs.dataset import feature_names, require_same_index
+from lineal.inputs.dataset import feature_names, require_same_index, target_names
 from lineal.inputs.matrix import finite_array
 
 _MOST_KERNELS = 2000
@@ -63,7 +62,7 @@ def read_rows(model: Any, X: Input, y: Input, sample_weight: Input = None, targe
     schema = data.schema
     check_target(target, schema.n_targets)
     targets = finite_array(data.y, "y")
-    return Rows(data, targets[:, target], feature_names(schema), target_names_of(schema)[target])
+    return Rows(data, targets[:, target], feature_names(schema), target_names(schema)[target])
 
 
 def smooth_density(values: Floats, points: Floats) -> Floats:
