@@ -49,7 +49,7 @@ py::list solve_paths(const py::list& inputs, bool fit_intercept, const py::tuple
                           : kind == "radius" ? radius
                                              : alphas,
                           to_vector(values)};
-  std::vector<std::optional<PenalizedPath>> paths(sources.size());
+  std::vector<PenalizedPath> paths(sources.size());
   run(threads, [&](const Execution& execution) {
     const Index count = std::ssize(sources);
     const int workers = execution.workers(count, 1e5 * size_product(count, schedule.values.size()));
@@ -63,10 +63,9 @@ py::list solve_paths(const py::list& inputs, bool fit_intercept, const py::tuple
   });
   py::list results;
   for (auto& path : paths) {
-    if (!path) continue;
-    results.append(py::make_tuple(to_array(path->alphas), to_array(std::move(path->coef)),
-                                  to_array(path->intercept), to_array(path->gap),
-                                  to_array(path->sweeps), to_array(path->violation)));
+    results.append(py::make_tuple(to_array(path.alphas), to_array(std::move(path.coef)),
+                                  to_array(path.intercept), to_array(path.gap),
+                                  to_array(path.rounds), to_array(path.violation)));
   }
   return results;
 }

@@ -16,6 +16,9 @@ from lineal.problem import Problem
 # From this many features on, a few passes over the rows cost less than their moments.
 _MANY_FEATURES = 600
 
+# Those passes are made for each target, and the moments serve all.
+_FEATURES_PER_TARGET = 128
+
 #: Work on many alphas at once is cut into pieces of about this many numbers.
 PIECE = 2**24
 
@@ -31,9 +34,9 @@ class PenalizedOptions(NamedTuple):
     upper: Floats | None = None
     scaling: Scaling = None
     tol: float = 1e-5
-    max_sweeps: int = 1000
+    max_rounds: int = 1000
     start: Floats | None = None
-    most_active: int | None = None
+    most_held: int | None = None
 
 
 class Schedule(NamedTuple):
@@ -54,7 +57,7 @@ class Path:
         coef: A row of coefficients for each alpha.
         intercept: One for each alpha.
         dual_gap: How far each fit's objective can be above the least.
-        n_iter: The sweeps that each took.
+        n_iter: The rounds that each took.
         feature_names: The names of the columns, if ``X`` was a table.
     """
 
@@ -72,43 +75,47 @@ def solve_paths(
     """A path, with its axis of targets, for each of some problems of one shape."""
     first = problems[0]
     settings = schedule.values, schedule.kind, first.threads
-    results = []
-    if len(problems) == 1 and (most := _most_active_on_rows(first, options, schedule)):
-        trial = options._replace(most_active=most)
-        rows = first.require_rows("this fit")
-        results = _core.solve_paths([rows], first.fit_intercept, trial, *settings)
-    if not results:
+    results = None
+    if len(problems) == 1 and (most := _most_held_columns(first, options, schedule)):
+        rows, limited = first.require_rows("this fit"), options._replace(most_held=most)
+        results = _core.solve_paths([rows], first.fit_intercept, limited, *settings)
+        _, coef, *_, violation = results[0]
+        if np.isinf(violation).any():
+            results, options = None, options._replace(start=coef)
+    if results is None:
         sources = [problem.source() for problem in problems]
         results = _core.solve_paths(sources, first.fit_intercept, options, *settings)
 
     paths = []
     for alphas, coef, *per_fit in results:
         shape = len(alphas), first.schema.n_targets
-        intercept, gap, sweeps, violation = (values.reshape(shape) for values in per_fit)
+        intercept, gap, rounds, violation = (values.reshape(shape) for values in per_fit)
         if violation.any():
             worst = np.unravel_index(violation.argmax(), shape)
             warn_not_converged(
-                f"coordinate descent did not converge in max_iter={options.max_sweeps} sweeps at "
+                f"coordinate descent did not converge in max_iter={options.max_rounds} rounds at "
                 f"alpha={alphas[worst[0]]:.6g}, where the duality gap reached {gap[worst]:.3g}; "
                 "raise max_iter or tol"
             )
         paths.append(
-            Path(alphas, coef.T.reshape(*shape, -1), intercept, gap, sweeps.astype(np.int64))
+            Path(alphas, coef.T.reshape(*shape, -1), intercept, gap, rounds.astype(np.int64))
         )
     return paths
 
 
-def _most_active_on_rows(problem: Problem, options: PenalizedOptions, schedule: Schedule) -> int:
-    """Up to how many non-zero coefficients a fit to tall data is better off without moments."""
+def _most_held_columns(problem: Problem, options: PenalizedOptions, schedule: Schedule) -> int:
+    """How many columns a fit to tall data may copy before it turns to moments; 0 to start there."""
     data, p = problem.data, problem.schema.n_features
     if p < _MANY_FEATURES or data is None or data.is_sparse or not problem.prefers_moments:
         return 0
-    sparse_fit = options.q <= 1 and options.l1_ratio > 0 and problem.schema.n_targets == 1
-    if not sparse_fit or problem.moments or len(schedule.values) > 1 or schedule.kind == "radius":
+    makes_zeros = options.q <= 1 and options.l1_ratio > 0
+    if not makes_zeros or problem.moments or len(schedule.values) > 1 or schedule.kind == "radius":
         return 0
-    # The copies of the columns in play must not outgrow the moments either.
-    most = min(p // 4, 2 * p * p // data.n_rows)
-    return most if most >= 50 else 0
+    if problem.schema.n_targets * _FEATURES_PER_TARGET > p:
+        return 0
+    # The copies must not outgrow the four p × p matrices that the moments would take.
+    most = 4 * p * p // data.n_rows
+    return most if most >= 100 else 0
 
 
 def predict_path(data: Dataset, path: Path, threads: int) -> Iterator[Floats]:

@@ -199,18 +199,52 @@ def test_a_dense_fit_to_very_wide_data_reads_it_in_place():
     assert np.count_nonzero(model.coef_) > 35_000
 
 
-def test_one_sparse_fit_to_many_columns_skips_the_moments():
-    X, _ = regression(700, 640)
+@pytest.mark.parametrize(
+    ("rows", "alpha", "has_moments"), [(700, 0.001, False), (6000, 0.2, False), (6000, 0.001, True)]
+)
+@pytest.mark.parametrize("model", [lineal.Lasso(), lineal.MultiTaskLasso()], ids=repr)
+def test_a_fit_to_many_columns_makes_moments_only_to_save_memory(model, rows, alpha, has_moments):
+    X, _ = regression(rows, 600)
     y = X[:, :5].sum(axis=1) + X[:, 5:].sum(axis=1) / 30
-    for alpha, has_moments in ((0.2, False), (0.001, True)):
-        model = lineal.Lasso(alpha).fit(X, y)
-        assert hasattr(model, "moments_") == has_moments
+    y = np.c_[y, y + X[:, 7]] if isinstance(model, lineal.MultiTaskLasso) else y
+    model = clone(model).set_params(alpha=alpha, warm_start=True)
+    for _ in range(2):
+        assert hasattr(model.fit(X, y), "moments_") == has_moments
         assert violation(model, X, y) < 1e-4
+
+
+@settings(max_examples=25)
+@given(
+    seed=st.integers(0, 2**32),
+    n=st.sampled_from([200, 320, 900]),
+    correlation=st.sampled_from([0, 0.3, 0.99]),
+    share=st.sampled_from([0.03, 1e-3]),
+    model=st.sampled_from(
+        [
+            lineal.Lasso(),
+            lineal.Lasso(bounds=(-0.2, 0.7)),
+            lineal.ElasticNet(positive=True),
+            lineal.MultiTaskLasso(),
+        ]
+    ),
+    layout=st.sampled_from([np.asarray, sparse.csc_array]),
+)
+def test_fits_with_large_supports_are_optimal(seed, n, correlation, share, model, layout):
+    rng = np.random.default_rng(seed)
+    X = np.sqrt(1 - correlation) * rng.standard_normal((n, 300))
+    X += np.sqrt(correlation) * rng.standard_normal((n, 1))
+    X *= rng.random(X.shape) < (1 if layout is np.asarray else 0.1)
+    X[:, 1] = X[:, 0]
+    targets = (5,) if isinstance(model, lineal.MultiTaskLasso) else ()
+    y = X @ rng.standard_normal((300, *targets)) + rng.standard_normal((n, *targets))
+    A, b = centred(X, y)
+    model = clone(model).set_params(alpha=share * np.abs(A.T @ b).max())
+    assert violation(model.fit(layout(X), y), X, y) < 1e-4
 
 
 @every_shape
 @pytest.mark.parametrize("model", [*MODELS, lineal.Lasso(0.3, bounds=(-20, 60))], ids=repr)
-def test_running_out_of_sweeps_warns_and_the_gap_bounds_the_excess(model, shape):
+def test_running_out_of_rounds_warns_and_the_gap_bounds_the_excess(model, shape):
     X, y = regression(*shape, noise=3)
     X = X.cumsum(axis=1)
     y *= (-1) ** np.arange(len(y))
@@ -230,11 +264,11 @@ def test_running_out_of_sweeps_warns_and_the_gap_bounds_the_excess(model, shape)
 
 
 @every_shape
-def test_a_warm_start_saves_sweeps(shape):
+def test_a_warm_start_saves_rounds(shape):
     X, y = regression(*shape, noise=3)
     model = lineal.Lasso(0.01, warm_start=True).fit(X, y)
-    coef, sweeps = model.coef_, model.n_iter_
-    assert model.fit(X, y).n_iter_ == 1 < sweeps
+    coef, rounds = model.coef_, model.n_iter_
+    assert model.fit(X, y).n_iter_ == 1 < rounds
     assert_close(model.coef_, coef, 1e-12)
     assert model.fit(X[:, :5], y).coef_.shape == (5,)
 

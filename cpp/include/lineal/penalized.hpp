@@ -21,11 +21,12 @@ struct PenalizedOptions {
   VectorXd upper;
   Scaling scaling = Scaling::none;
   double tol = 1e-5;        ///< The violation of optimality allowed, as a share of the L1 penalty.
-  Index max_sweeps = 1000;  ///< For each alpha.
+  Index max_rounds = 1000;  ///< For each alpha. A round is some sweeps, or a Newton step.
   MatrixXd start;           ///< Features x targets; empty to start from zero.
 
-  /// On rows, give up once more coefficients than this are in play, so that moments can take over.
-  std::optional<Index> most_active;
+  /// On rows, stop before more columns than this are in play. The fits that are left then have an
+  /// infinite violation, and coefficients from which the moments can go on.
+  std::optional<Index> most_held;
 };
 
 /// Which alphas to solve for.
@@ -51,19 +52,18 @@ struct PenalizedPath {
   MatrixXd coef;
   VectorXd intercept;
   VectorXd gap;  ///< Bounds the excess objective, which joint targets share. NaN if q < 1.
-  VectorXd sweeps;
+  VectorXd rounds;
   VectorXd violation;  ///< As a multiple of what `tol` allows; 0 if the fit converged.
 };
 
 /// Coordinate descent with Newton steps on the support. Every column is checked at every alpha, so
 /// screening cannot hide a wrong answer. Bad options throw std::invalid_argument; running out of
-/// sweeps does not.
+/// rounds does not.
 [[nodiscard]] PenalizedPath solve_path(const Problem& problem, const PenalizedOptions& options,
                                        const Schedule& schedule, const Execution& execution);
 
-/// Holds no features x features matrix. Gives nothing only if `most_active` was passed.
-[[nodiscard]] std::optional<PenalizedPath> solve_path(const Design& design,
-                                                      const PenalizedOptions& options,
-                                                      const Schedule& schedule);
+/// Holds no features x features matrix.
+[[nodiscard]] PenalizedPath solve_path(const Design& design, const PenalizedOptions& options,
+                                       const Schedule& schedule);
 
 }  // namespace lineal

@@ -158,6 +158,25 @@ void Cholesky::isolate(Index j) {
   *at(j, j) = inverse_diagonal_[j] = 1;
 }
 
+/// x(rows) -= R(rows, cols) x(cols), for whole strips of one group.
+void Cholesky::subtract_solved(Range rows, Range cols, double* x) const {
+  const double* strips = at(0, cols.first);
+  const Index step = strip_step(cols.first / group_width);
+  for (Index row = rows.first; row < rows.end(); row += lanes) {
+    Square sums{};
+    for (Index v = 0; v < cols.count / lanes; ++v) {
+      const Vec solved = load(x + cols.first + v * lanes);
+      const double* block = strips + v * step + row * lanes;
+      unroll<lanes>(
+          [&](std::size_t i) { sums[i] = multiply_add(load(block + i * lanes), solved, sums[i]); });
+    }
+    transpose(sums);
+    Vec rest = load(x + row);
+    unroll<lanes>([&](std::size_t i) { rest -= sums[i]; });
+    store(x + row, rest);
+  }
+}
+
 void Cholesky::solve(VectorSlice b) const {
   const Index padded = inverse_diagonal_.size();
   VectorXd x = VectorXd::Zero(padded);
@@ -175,15 +194,22 @@ void Cholesky::solve(VectorSlice b) const {
       rest -= load(strip + (col + i) * lanes) * x[col + i];
     }
   }
-  for (Index col = padded - lanes; col >= 0; col -= lanes) {
-    const double* strip = at(0, col);
-    Vec solved{};
-    for (Index i = lanes - 1; i >= 0; --i) {
-      const double known = sum_lanes(load(strip + (col + i) * lanes) * solved);
-      solved[i] = (x[col + i] - known) * inverse_diagonal_[col + i];
+  // Solved strips are taken out of the rows above a group at a time, which shares the sums of
+  // lanes.
+  for (Index end = padded; end > 0;) {
+    const Index first = (end - 1) / group_width * group_width;
+    for (Index col = end - lanes; col >= first; col -= lanes) {
+      const double* strip = at(0, col);
+      Vec solved{};
+      for (Index i = lanes - 1; i >= 0; --i) {
+        const double known = sum_lanes(load(strip + (col + i) * lanes) * solved);
+        solved[i] = (x[col + i] - known) * inverse_diagonal_[col + i];
+      }
+      store(&x[col], solved);
+      subtract_solved({first, col - first}, {col, lanes}, x.data());
     }
-    store(&x[col], solved);
-    for (Index k = 0; k < col; ++k) x[k] -= sum_lanes(load(strip + k * lanes) * solved);
+    subtract_solved({0, first}, {first, end - first}, x.data());
+    end = first;
   }
   b = x.head(size_);
 }

@@ -54,6 +54,7 @@ class Cholesky {
   }
 
   void subtract_earlier_rows(Index first, Index row, double* strips, Index step, Index width) const;
+  void subtract_solved(Range rows, Range cols, double* x) const;
   void divide_rows(Index row, double* strips, Index step, Index width) const;
   [[nodiscard]] bool factor_diagonal(Index row);
   void resize(Index size);

@@ -11,6 +11,9 @@ constexpr Index small_factor = 128;
 
 constexpr int max_iterations = 200;
 
+// More steps than this at one alpha show that iterating without a factor is not getting there.
+constexpr int patient_steps = 20;
+
 // While the support still changes, iteration stops once it has cut the violations to this share.
 constexpr double rough_share = 0.1;
 
@@ -28,20 +31,45 @@ double inner(const MatrixXd& a, const MatrixXd& b) { return flat(a).dot(flat(b))
 
 }  // namespace
 
+/// The cost of a factor of this size.
+double Newton::making(Index size) const {
+  return columns_->costs(size).gram + size_product(size, size, size) / 60;
+}
+
+bool Newton::fits(Index size) const {
+  return columns_->kind() == Columns::Kind::gram || size <= largest_factor;
+}
+
+double Newton::price(Features support, bool last) const {
+  const Index size = std::ssize(support);
+  if (!penalty_->is_quadratic() || !fits(size)) return Penalty::infinity;
+  if (last && size <= small_factor) return 0;
+  VectorXd curvature(size);
+  for (Index i = 0; i < size; ++i) curvature[i] = penalty_->curvature(support[i], 0);
+  const Index kept = factor_.is_stale(support, curvature) ? 0 : factor_.covered(support);
+  // Rows go on entering and leaving, so the factor is reworked, and several steps are taken.
+  return 3 * (making(size) - making(kept)) +
+         8 * (columns_->costs(size).pass + size_product(size, size));
+}
+
 /// Rents before buying: a factor is made once iterating has cost as much as making it would.
 void Newton::choose_method() {
-  const Columns::Costs costs = columns_->costs(free_);
+  const Columns::Costs costs = columns_->costs(std::ssize(free_));
   const auto size = size_product(free_.size());
-  const double making = costs.gram + size * size * size / 60;
-  const bool fits = columns_->tracks_pulls() || std::ssize(free_) <= largest_factor;
+  const double making_cost = making(std::ssize(free_));
+  const bool scattered = columns_->kind() == Columns::Kind::sparse;
   // Only for a quadratic is a factor the whole answer, and so worth having from the start.
   const bool direct = penalty_->is_quadratic() && costs.gram < costs.pass * size;
   const bool cheap =
-      size <= small_factor || (direct && size * size <= (costs.scattered ? 0.25 : 8) * costs.pass);
-  bought_ = (bought_ && direct) || (!cheap && iterated_ > (direct ? 1 : 16) * making);
-  factored_ = fits && (cheap || bought_);
+      rows_.rows() == 1 &&
+      (size <= small_factor || (direct && size * size <= (scattered ? 0.25 : 8) * costs.pass));
+  // Wide rows bend only across themselves, which a factor cannot follow, so it is a last resort.
+  const bool worth = rows_.rows() > 1 ? stalled_ : iterated_ > (direct ? 1 : 16) * making_cost;
+  bought_ = (bought_ && direct) || (!cheap && worth);
+  factored_ = fits(std::ssize(free_)) && (cheap || bought_);
   const double iteration = size_product(rows_.rows()) * (2 * costs.pass + size * size);
-  if (!factored_ || (factor_.is_stale(free_, curvature_) && wasted_ + 3 * iteration > making)) {
+  if (!factored_ || (factor_.is_stale(free_, curvature_) &&
+                     wasted_ + 3 * iteration > making(factor_.covered(free_)))) {
     factor_.clear();
     wasted_ = 0;
   }
@@ -81,8 +109,8 @@ Newton::Direction Newton::iterate(MatrixXd rest, double rounding, bool settled) 
   for (Index i = 0; i < size; ++i) allowed[i] = (penalty_->tolerance(free_[i]) + rounding) / 2;
   const double share = !settled ? rough_share : penalty_->is_quadratic() ? 0 : curved_share;
   const double rough = share * share * inner(rest, rest);
-  const double cost = size_product(width) * (2 * columns_->costs(free_).pass +
-                                             (factored_ ? size_product(size, size) : 0));
+  const double cost = size_product(width) *
+                      (2 * columns_->costs(size).pass + (factored_ ? size_product(size, size) : 0));
 
   Direction total{MatrixXd::Zero(width, size), MatrixXd::Zero(width, size)};
   MatrixXd heading = total.step;
@@ -115,11 +143,12 @@ Newton::Direction Newton::iterate(MatrixXd rest, double rounding, bool settled) 
     total.step += power / bend * heading;
     total.image += power / bend * image;
     rest -= power / bend * bent;
-    if (inner(rest, rest) <= rough) break;
+    if (inner(rest, rest) <= rough) return total;
     Index i = 0;
     while (i < size && penalty_->length(&rest(0, i)) <= allowed[i]) ++i;
-    if (i == size) break;
+    if (i == size) return total;
   }
+  stalled_ = true;
   return total;
 }
 
@@ -200,6 +229,7 @@ bool Newton::improve(Features features, const MatrixXd& states, double rounding,
   bool project = true;
   bool improved = false;
   exact_ = false;
+  stalled_ = stalled_ || ++steps_ > patient_steps;
   while (!free_.empty()) {
     columns_->execution().checkpoint();
     MatrixXd downhill = pulls_;

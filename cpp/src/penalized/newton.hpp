@@ -16,10 +16,20 @@ class Newton {
       : columns_(&columns), penalty_(&penalty), factor_(features) {}
 
   /// Call it at each new alpha.
-  void restart() { iterated_ = 0; }
+  void restart() {
+    iterated_ = 0;
+    steps_ = 0;
+  }
 
   /// Whether the last step reached the minimum over the rows that it left free.
   [[nodiscard]] bool was_exact() const { return exact_; }
+
+  /// Call it when something else has moved the rows.
+  void fall_behind() { exact_ = false; }
+
+  /// What it would take to reach the minimum on this support by a factor, in the units of
+  /// Columns::Costs; infinite if none can. A small support is free if the fit is the `last` one.
+  [[nodiscard]] double price(Features support, bool last) const;
 
   /// Lowers the objective over the free rows among `features`, unless it returns false. `coef` has
   /// a column for every feature. Iteration stops at the tolerance plus `rounding`, or sooner unless
@@ -33,6 +43,8 @@ class Newton {
     MatrixXd image;  ///< The gram times the step.
   };
 
+  [[nodiscard]] double making(Index size) const;
+  [[nodiscard]] bool fits(Index size) const;
   void choose_method();
   [[nodiscard]] MatrixXd gram_times(Features features, const MatrixXd& values);
   void add_across(const MatrixXd& values, const VectorXd& factors, MatrixXd& out) const;
@@ -46,9 +58,11 @@ class Newton {
   bool bought_ = false;
   bool factored_ = false;
   bool exact_ = false;
-  double damping_ = 0;   // Added to the curvature without a factor, to keep steps within reach.
-  double iterated_ = 0;  // The cost of iterating without a factor at this alpha.
-  double wasted_ = 0;    // The cost of iterating with a stale one.
+  bool stalled_ = false;  // Whether conjugate gradients alone have proved too slow.
+  int steps_ = 0;         // At this alpha.
+  double damping_ = 0;    // Added to the curvature without a factor, to keep steps within reach.
+  double iterated_ = 0;   // The cost of iterating without a factor at this alpha.
+  double wasted_ = 0;     // The cost of iterating with a stale one.
   std::vector<Index> free_;
   MatrixXd rows_;
   MatrixXd pulls_;

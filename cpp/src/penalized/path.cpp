@@ -126,7 +126,7 @@ class PathFit {
           if (coef(k, j) == penalty.upper(j)) out[j] = options_.upper[j];
         }
         path_.gap[place] = outcome.gap * unit * unit;
-        path_.sweeps[place] = static_cast<double>(outcome.sweeps);
+        path_.rounds[place] = static_cast<double>(outcome.rounds);
         path_.violation[place] = outcome.violation;
       }
     };
@@ -136,11 +136,11 @@ class PathFit {
   /// Finds the alpha at which the constraint is just met: a bracket, then the Illinois method.
   void constrain(Solver& solver, double radius) {
     const double q = options_.l1_ratio > 0 ? options_.q : 2;
-    double sweeps = 0;
+    double rounds = 0;
     const auto excess_at = [&](double alpha) {
       path_.alphas[0] = alpha;
       follow(solver, 0);
-      path_.sweeps[0] = sweeps += path_.sweeps[0];
+      path_.rounds[0] = rounds += path_.rounds[0];
       double sum = 0;
       for (Index j = 0; j < lengths_.size(); ++j) {
         sum += std::pow(std::abs(path_.coef(j, 0)) * scales_[j], q) *
@@ -201,7 +201,7 @@ PenalizedPath solve_path(const Problem& problem, const PenalizedOptions& options
   const ColumnSummary targets = problem.moments().summary({problem.features(), problem.targets()});
   PathFit fit(options, schedule, problem.summary(), problem.fit_intercept(),
               targets.norms(problem.fit_intercept()));
-  PenalizedPath path = fit.solve(*columns_of(problem, fit.lengths(), execution));
+  PenalizedPath path = fit.solve(*gram_columns(problem, fit.lengths(), execution));
   for (Index i = 0; i < path.coef.cols(); ++i) {
     const Index target = i % problem.targets();
     path.intercept[i] =
@@ -210,21 +210,20 @@ PenalizedPath solve_path(const Problem& problem, const PenalizedOptions& options
   return path;
 }
 
-std::optional<PenalizedPath> solve_path(const Design& design, const PenalizedOptions& options,
-                                        const Schedule& schedule) {
+PenalizedPath solve_path(const Design& design, const PenalizedOptions& options,
+                         const Schedule& schedule) {
   const Index targets = design.targets().cols();
   VectorXd target_lengths(targets);
   for (Index k = 0; k < targets; ++k) target_lengths[k] = design.targets().col(k).stableNorm();
   PathFit fit(options, schedule, design.summary(), design.fit_intercept(), target_lengths);
-  try {
-    PenalizedPath path = fit.solve(*columns_of(design, fit.lengths()));
-    for (Index i = 0; i < path.coef.cols(); i += targets) {
-      path.intercept.segment(i, targets) = design.intercepts(path.coef.middleCols(i, targets));
-    }
-    return path;
-  } catch (const Solver::TooManyActive&) {
-    return std::nullopt;
+  const auto columns = design.x().is_sparse()
+                           ? sparse_columns(design, fit.lengths())
+                           : dense_columns(design, fit.lengths(), options.most_held);
+  PenalizedPath path = fit.solve(*columns);
+  for (Index i = 0; i < path.coef.cols(); i += targets) {
+    path.intercept.segment(i, targets) = design.intercepts(path.coef.middleCols(i, targets));
   }
+  return path;
 }
 
 }  // namespace lineal

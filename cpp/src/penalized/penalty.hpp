@@ -23,13 +23,18 @@ class Penalty {
 
   void set_alpha(double alpha) { alpha_ = alpha; }
 
+  [[nodiscard]] double tol() const { return tol_; }
   [[nodiscard]] Index width() const { return width_; }
   [[nodiscard]] bool makes_zeros() const { return q_ <= 1 && l1_ratio_ > 0; }
   [[nodiscard]] bool keeps_all() const { return !makes_zeros() && alpha_ > 0; }
   [[nodiscard]] bool is_convex() const { return q_ >= 1; }
 
+  /// Whether shrink() has a closed form.
+  [[nodiscard]] bool has_quick_shrink() const { return q_ == 1; }
+
   /// Whether the penalty is a quadratic in the free rows, so that one Newton step is exact.
   [[nodiscard]] bool is_quadratic() const { return q_ == 1 && width_ == 1; }
+  [[nodiscard]] bool is_lasso() const { return is_quadratic() && l1_ratio_ == 1; }
 
   [[nodiscard]] double length(const double* row) const {
     return width_ == 1 ? std::abs(*row) : std::sqrt(dot(row, row));

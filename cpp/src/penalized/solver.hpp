@@ -1,6 +1,6 @@
 #pragma once
 
-#include "penalized/newton.hpp"
+#include "penalized/subproblem.hpp"
 
 namespace lineal {
 
@@ -11,16 +11,16 @@ class Solver {
   struct Outcome {
     double gap = 0;
     double violation = 0;  ///< As a multiple of the tolerance; 0 if converged.
-    Index sweeps = 0;
+    Index rounds = 0;
   };
 
-  /// Thrown when more rows are in play than `most_active`.
-  struct TooManyActive : std::exception {};
+  /// Takes an alpha's position, the coefficients there, and the outcome.
+  using Report = std::function<void(Index, const MatrixXd&, const Outcome&)>;
 
   /// `start` has a column per feature. `varying` lists the features that are not constant.
-  /// `origin` holds the states at zero, and `square` is the targets' squared length.
+  /// `origin` holds the states at zero, and `length` is that of the targets.
   Solver(std::unique_ptr<Columns> columns, Penalty penalty, const PenalizedOptions& options,
-         Features varying, MatrixXd origin, double square, MatrixXd start);
+         Features varying, MatrixXd origin, double length, MatrixXd start);
   Solver(const Solver&) = delete;
   Solver& operator=(const Solver&) = delete;
   ~Solver() = default;
@@ -28,48 +28,55 @@ class Solver {
   /// The top of the path. It first fits the unpenalised features, so ask before follow().
   [[nodiscard]] double largest_alpha();
 
-  /// Solves at each alpha in turn, and reports its position, coefficients and outcome.
-  void follow(std::span<const double> alphas,
-              const std::function<void(Index, const MatrixXd&, const Outcome&)>& report);
+  /// Solves at each alpha in turn.
+  void follow(std::span<const double> alphas, const Report& report);
 
   [[nodiscard]] const Penalty& penalty() const { return penalty_; }
 
  private:
-  /// An alpha to solve at. Those that only give the next a good start have no position.
+  /// An alpha to solve at. A *waypoint* only gives the next a good start, and has no position.
   struct Stop {
     double alpha;
     std::optional<Index> position;
+    bool is_far;  ///< Whether it is the first or follows a waypoint, so screening is only a guess.
+  };
+  using Stops = std::span<const Stop>;
+
+  /// A solution on the working set.
+  struct Trial {
+    MatrixXd rows;
+    Subproblem::Outcome outcome;
   };
 
-  [[nodiscard]] std::vector<Stop> plan(std::span<const double> alphas);
+  enum class Plan : std::uint8_t { solve, solve_roughly, give_up };
+
+  [[nodiscard]] bool screens() const { return columns_->kind() != Columns::Kind::gram; }
+  [[nodiscard]] double top() const;
+  [[nodiscard]] std::vector<Stop> route(std::span<const double> alphas) const;
   [[nodiscard]] MatrixXd pulls_of(const MatrixXd& all, Index stop) const;
-  [[nodiscard]] bool rank(const MatrixXd& pulls, bool later);
-  void screen(double share);
+  [[nodiscard]] double urgency(Index j, const MatrixXd& pulls) const;
+  void rank();
+  [[nodiscard]] std::vector<Index> support() const;
+  [[nodiscard]] Plan screen(Stops batch);
   void extrapolate(double alpha);
-  void refresh();
-  [[nodiscard]] Outcome descend(double looseness, Index sweeps);
-  [[nodiscard]] bool sweep(Features features);
-  [[nodiscard]] double duality_gap(const MatrixXd& pulls) const;
-  void save(MatrixXd& rows) const;
-  void load(const MatrixXd& rows);
+  [[nodiscard]] Index solve(Stops batch, bool rough, const Report& report);
+  [[nodiscard]] bool verify(const Stop& stop, Subproblem::Outcome outcome, const Report& report);
+  [[nodiscard]] double duality_gap() const;
 
   std::unique_ptr<Columns> columns_;
   Penalty penalty_;
   const PenalizedOptions* options_;
   Features varying_;
-  Newton newton_;
-  MatrixXd origin_;
-  double square_;
-  MatrixXd origin_pulls_;  // Like the next two, with a column per feature.
-  MatrixXd coef_;
-  MatrixXd earlier_coef_;
-  MatrixXd states_;
-  MatrixXd pulls_;  // At the last verified stop.
-  double rounding_ = 0;
-  std::optional<double> alpha_;  // At which coef_, and earlier_coef_, are the solution.
+  double length_;
+  Subproblem fit_;
+  MatrixXd origin_pulls_;        // Like the next, with a column per feature.
+  MatrixXd pulls_;               // At the last stop that was checked on all columns.
+  std::optional<double> alpha_;  // That of the last solution, and of the one before.
   std::optional<double> earlier_alpha_;
-  std::vector<Index> working_;  // In rising order. Every other row is zero.
-  VectorXd urgency_;            // Above 1 for a row outside it that should not be zero.
+  VectorXd urgency_;   // Above 1 for a row at zero that should not be.
+  Index missed_ = 0;   // How many of those the working set lacks.
+  Index carried_ = 0;  // Rounds at waypoints, which count towards the next alpha but not its limit.
+  std::optional<Index> resumed_;  // The rounds so far, if the next stop has failed verification.
 };
 
 }  // namespace lineal

@@ -26,16 +26,17 @@ bool SupportFactor::is_stale(Features features, const VectorXd& curvature) const
   });
 }
 
+Index SupportFactor::covered(Features features) const {
+  return std::ranges::count_if(features, [&](Index j) { return slot_of_[j] != none; });
+}
+
 void SupportFactor::cover(Features features, const VectorXd& curvature, const Columns& columns) {
   std::vector<char> wanted(slots_.size());
-  Index kept = 0;
   for (const Index j : features) {
-    if (slot_of_[j] == none) continue;
-    wanted[slot_of_[j]] = 1;
-    ++kept;
+    if (slot_of_[j] != none) wanted[slot_of_[j]] = 1;
   }
   // Dropped columns still cost time in every solve.
-  if (5 * kept < 4 * std::ssize(slots_) - 40) clear();
+  if (5 * covered(features) < 4 * std::ssize(slots_) - 40) clear();
   for (Index i = std::ssize(slots_) - 1; i >= 0; --i) {
     if (wanted[i] != 0 || slots_[i].feature == none) continue;
     columns.execution().checkpoint();
@@ -63,7 +64,7 @@ bool SupportFactor::extend(Index size, const Columns& columns) {
     if (slots_[i].feature != none) features.push_back(slots_[i].feature);
   }
   const Index first = place[cholesky_.first_asked()];
-  const MatrixXd gram = columns.gram(features, Features(features).subspan(first));
+  const MatrixXd gram = columns.gram(features, first);
   const auto column = [&](Index j, double* out) {
     const bool dropped = slots_[j].feature == none;
     for (Index i = 0; i <= j; ++i) {

@@ -21,6 +21,9 @@ class SupportFactor {
   /// Drops and adds features until it covers just these.
   void cover(Features features, const VectorXd& curvature, const Columns& columns);
 
+  /// How many of these it covers.
+  [[nodiscard]] Index covered(Features features) const;
+
   /// Whether one of these is covered with another curvature.
   [[nodiscard]] bool is_stale(Features features, const VectorXd& curvature) const;
 

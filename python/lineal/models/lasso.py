@@ -24,13 +24,13 @@ class Lasso(CoordinateDescentModel):
         scaling: Penalise the coefficients of features scaled by their standard deviation
             (``"zscore"``) or range (``"minmax"``). ``coef_`` is still in the input's units.
         tol: The violation of the optimality conditions that is allowed, as a share of alpha.
-        max_iter: The most sweeps at one alpha.
+        max_iter: The most rounds at one alpha. A round is some sweeps, or a Newton step.
         warm_start: Whether to start from the last fit's coefficients.
         n_jobs: Threads; by default ``OMP_NUM_THREADS``, else all that the process may use.
 
     Attributes:
         dual_gap_: How far the objective can be above the least; one for each of many targets.
-        n_iter_: The sweeps made, likewise.
+        n_iter_: The rounds made, likewise.
     """
 
     def __init__(

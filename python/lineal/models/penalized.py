@@ -89,7 +89,7 @@ class CoordinateDescentModel(PenalizedModel):
 
     Attributes:
         dual_gap_: How far the objective can be above the least; one for each of many targets.
-        n_iter_: The sweeps made, likewise.
+        n_iter_: The rounds made, likewise.
     """
 
     #: Whether all targets share one support, and so one gap.
@@ -106,7 +106,7 @@ class CoordinateDescentModel(PenalizedModel):
             ._replace(
                 joint=self._joint,
                 tol=check_number("tol", self.tol),
-                max_sweeps=check_count("max_iter", self.max_iter),
+                max_rounds=check_count("max_iter", self.max_iter),
             )
         )
 
@@ -127,10 +127,10 @@ class CoordinateDescentModel(PenalizedModel):
         record = self._record(path.dual_gap[0], path.n_iter[0])
         return Solution(path.coef[0].T, path.intercept[0], record), float(path.alphas[0])
 
-    def _record(self, gap: Floats, sweeps: Any) -> dict[str, Any]:
+    def _record(self, gap: Floats, rounds: Any) -> dict[str, Any]:
         if self._joint or len(gap) == 1:
-            return {"dual_gap_": float(gap[0]), "n_iter_": int(sweeps[0])}
-        return {"dual_gap_": gap, "n_iter_": sweeps.tolist()}
+            return {"dual_gap_": float(gap[0]), "n_iter_": int(rounds[0])}
+        return {"dual_gap_": gap, "n_iter_": rounds.tolist()}
 
     @property
     def sparse_coef_(self) -> Any:
