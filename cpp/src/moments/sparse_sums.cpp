@@ -1,5 +1,6 @@
 #include "moments/sparse_sums.hpp"
 
+#include "data/entry_reader.hpp"
 #include "lineal/column_summary.hpp"
 #include "lineal/sparse_matrix.hpp"
 #include "moments/plan.hpp"
@@ -11,7 +12,7 @@ namespace {
 constexpr double scatter_cost = 100;
 
 // Fetching a row costs about as much as this many scattered products.
-constexpr double row_cost = 12;
+constexpr double row_cost = 8;
 
 double count_products(const SparseMatrix& x, Index dense_columns) {
   const Compressed& rows = x.by_row();
@@ -28,6 +29,54 @@ void note(const ColumnSummary& summary, Index first, Extent& extent) {
   extent.min.segment(first, count) = summary.min;
   extent.max.segment(first, count) = summary.max;
   extent.inexactness.segment(first, count) = summary.precision.array() - float64_precision;
+}
+
+/// Adds the products of these rows' stored entries, their ones and their targets.
+void add_sparse_rows(const Table& table, const Plan& plan, const Compressed& x, const Matrix& y,
+                     Range rows, PairSlice sums, const Execution& execution) {
+  // The sum for columns a > b, where b is no target, is at as_first of a plus as_second of b.
+  struct Factor {
+    double value;
+    Index as_first;
+    Index as_second;
+  };
+  std::vector<Factor> columns(table.cols);
+  for (Index j = 0; j < table.cols; ++j) {
+    columns[j] = {plan.scale[j], table.offset(j, 0), table.offset(j, j) - table.offset(j, 0)};
+  }
+  std::vector<Factor> row(table.cols);
+  constexpr Index height = 256;
+  MatrixXd targets(height, y.cols());
+  for (Index top = rows.first; top < rows.end(); top += height) {
+    execution.checkpoint();
+    const Index count = std::min(height, rows.end() - top);
+    y.read(top, 0, targets.topRows(count));
+    for (Index i = 0; i < count; ++i) {
+      const double weight = (*table.weights)[top + i] * table.weights->scale();
+      if (weight == 0) continue;
+      Index size = 0;
+      const auto push = [&](Index j, double value, double shift) {
+        row[size++] = {value * columns[j].value - shift, columns[j].as_first, columns[j].as_second};
+      };
+      const Entries stored = x.line(top + i);
+      for (Index k = 0; k < stored.size; ++k) push(stored.indices[k], stored.values[k], 0);
+      for (Index j = table.ones; j < table.cols; ++j) {
+        push(j, j > table.ones ? targets(i, j - table.ones - 1) : 0, plan.shift[j]);
+      }
+      for (Index a = 0; a < size; ++a) {
+        const DoubleDouble weighted = exact_product(row[a].value, weight);
+        const PairSlice line = sums + row[a].as_first;
+        const auto add = [&](Factor b) {
+          const DoubleDouble product = exact_product(weighted.hi, b.value);
+          const DoubleDouble sum = exact_sum(line.hi[b.as_second], product.hi);
+          const double rest = line.lo[b.as_second] + multiply_add(weighted.lo, b.value, product.lo);
+          line.set(b.as_second, exact_ordered_sum(sum.hi, sum.lo + rest));
+        };
+        for (Index b = 0; b < std::min(a, stored.size + 1); ++b) add(row[b]);
+        add(row[a]);
+      }
+    }
+  }
 }
 
 }  // namespace
@@ -48,47 +97,32 @@ std::optional<std::pair<Plan, Sums>> sum_sparse_products(const Table& table,
   Plan plan = make_plan(table, true, extent.max, extent);
   if ((plan.shift.head(table.ones) != 0).any()) return std::nullopt;
 
-  require_memory(32 * size_product(table.sum_count()),
+  const Index parts = scatter_parts(static_cast<Index>(2 * products), table.sum_count());
+  const int workers = execution.workers(parts, products * scatter_cost);
+  const int slots = parts > 1 ? Execution::reduction_slots(workers) : 0;
+  require_memory(16 * size_product(table.sum_count(), 2 + slots),
                  "summing the products of all pairs of features");
-  Sums sums(table, true);
-  sums.reset();
-  sums.extent = std::move(extent);
-  const Compressed& rows = x->by_row();
-  // Each worker owns the sums of every workers-th strip, and adds to them in row order.
-  const int workers = execution.workers(table.strips, products * scatter_cost);
-  execution.for_each(workers, workers, [&](Index owner, int /*worker*/) {
-    std::vector<std::pair<Index, double>> row;
-    VectorXd buffer(targets);
-    for (Index i = 0; i < x->rows(); ++i) {
-      if (i % 1024 == 0) execution.checkpoint();
-      const double weight = weights[i] * weights.scale();
-      if (weight == 0) continue;
-      row.clear();
-      const auto push = [&](Index j, double value) {
-        row.emplace_back(j, value * plan.scale[j] - plan.shift[j]);
-      };
-      const Entries stored = rows.line(i);
-      for (Index k = 0; k < stored.size; ++k) push(stored.indices[k], stored.values[k]);
-      push(table.ones, 0);
-      const double* responses = y->row(i, buffer.data()).values;
-      for (Index k = 0; k < targets; ++k) push(table.ones + 1 + k, responses[k]);
-
-      for (const auto& [a, value] : row) {
-        if (a / lanes % workers != owner) continue;
-        const DoubleDouble weighted = exact_product(value, weight);
-        const auto add = [&](Index b, double other) {
-          const Index place = table.offset(a, b);
-          sums.pairs().set(place, sums.pairs()[place] + weighted * other);
-        };
-        for (const auto& [b, other] : row) {
-          if (b >= a || b > table.ones) break;
-          add(b, other);
-        }
-        add(a, value);
-      }
-    }
-  });
-  return std::pair{std::move(plan), std::move(sums)};
+  Sums total(table, true);
+  total.reset();
+  const auto add_rows = [&](Range rows, Sums& sums) {
+    add_sparse_rows(table, plan, x->by_row(), *y, rows, sums.pairs(), execution);
+  };
+  if (parts == 1) {
+    add_rows({0, x->rows()}, total);
+  } else {
+    std::vector<Sums> partial;
+    for (int slot = 0; slot < std::min<Index>(slots, parts); ++slot)
+      partial.emplace_back(table, true);
+    execution.reduce(
+        parts, workers,
+        [&](Index part, int /*worker*/, int slot) {
+          partial[slot].reset();
+          add_rows(part_of(x->rows(), parts, part), partial[slot]);
+        },
+        [&](int slot) { total.add(partial[slot]); });
+  }
+  total.extent = std::move(extent);
+  return std::pair{std::move(plan), std::move(total)};
 }
 
 }  // namespace lineal

@@ -112,6 +112,7 @@ VectorXd SlicedDesign::from_lines(const VectorXd& values) const {
 
 double SlicedDesign::sweep(const VectorXd& across, double carry, VectorXd& along,
                            MatrixXd& sums) const {
+  constexpr Index lookahead = 512;
   const Index parts = std::ssize(parts_) - 1;
   // Each part leaves two more numbers below its sums.
   const Index squares_row = width();
@@ -138,6 +139,8 @@ double SlicedDesign::sweep(const VectorXd& across, double carry, VectorXd& along
       squares = multiply_add(result, result, squares);
       shifted = multiply_add(result, shifts, shifted);
       for (Index k = first; k < end; k += lanes) {
+        prefetch(values + k + lookahead);
+        prefetch(indices + k + lookahead);
         unroll<lanes>([&](std::size_t lane) {
           double& sum = out[indices[k + lane]];
           sum = multiply_add(values[k + lane], result[lane], sum);
