@@ -19,19 +19,37 @@ double log_gamma(double x) {
 
 /// The evidence as a function of the logarithm of the penalty's size.
 struct Profile {
-  Profile(const Diagonalised& problem, const Noise& noise, double log_size) {
+  Profile(const Reduced& problem, const Noise& noise, double log_size) {
     const double size = std::exp(log_size);
     double error = problem.residual;
     double error_slope = 0;
     double effective = 0;
     double log_determinant = 0;
-    for (Index i = 0; i < problem.eigenvalues.size(); ++i) {
-      const double ratio = problem.eigenvalues[i] / size;
-      const double shrunk = 1 / (1 + ratio);
-      error += problem.explained[i] * shrunk;
-      error_slope += problem.explained[i] * shrunk * (ratio * shrunk);
-      effective += ratio * shrunk;
-      log_determinant += std::log1p(ratio);
+    // B'B + size I = L D L' is found without a subtraction, and L y = explained is solved on the
+    // way. A slope is a derivative by the logarithm of the size.
+    double carried = 0;
+    double carried_slope = 0;
+    double y = 0;
+    double y_slope = 0;
+    for (Index i = 0; i < problem.explained.size(); ++i) {
+      const double diagonal = problem.root.diagonal[i];
+      const double beside = problem.root.beside[i];
+      const double data = diagonal * diagonal + carried;
+      const double inverse_pivot = 1 / (data + size);
+      const double determined = (data - carried_slope) * inverse_pivot;
+      const double pivot_slope = (size + carried_slope) * inverse_pivot;
+      y += problem.explained[i];
+      const double shrunk = y * (size * inverse_pivot);
+      error += shrunk * y;
+      error_slope += shrunk * (y * determined + 2 * y_slope);
+      effective += determined;
+      log_determinant += std::log1p(data / size);
+
+      const double multiplier = diagonal * inverse_pivot * beside;
+      carried = beside * beside * ((carried + size) * inverse_pivot);
+      carried_slope = multiplier * diagonal * beside * pivot_slope;
+      y_slope = multiplier * (y * pivot_slope - y_slope);
+      y *= -multiplier;
     }
     const double spread = noise.spread(size, error);
     value = noise.log_evidence(size, error, log_determinant);
@@ -158,22 +176,21 @@ double Noise::log_evidence(double size, double error, double log_determinant) co
          prior.shape * std::log1p(error / 2 / prior.rate);
 }
 
-double best_size(const Diagonalised& problem, const Noise& noise) {
+double best_size(const Reduced& problem, const Noise& noise) {
   // A maximum is at least a few steps wide. Where the evidence levels off, as it does when the
   // features explain nothing or everything, the scan keeps the first size on the plateau.
   constexpr double step = 1;
   constexpr double least_gain = 1e-7;
-  const Eigen::ArrayXd& eigenvalues = problem.eigenvalues;
   double top = 0;
   double bottom = 0;
   if (noise.kind == Noise::Kind::tied) {
     // The spread is no more than the whole mean square, and no less than its rounding.
-    const double total = problem.residual + problem.explained.sum() + noise.least_error;
+    const double total = problem.residual + problem.explained.squaredNorm() + noise.least_error;
     top = std::log(total / noise.given) + 2 * step;
     bottom = std::log(noise.least_error / noise.given / noise.count) - step;
-  } else if (eigenvalues.size() > 0) {
-    top = std::log(eigenvalues.maxCoeff() * 1e12);
-    bottom = std::log(eigenvalues.minCoeff() * 1e-36 / noise.weight);
+  } else if (problem.explained.size() > 0) {
+    top = std::log(problem.root.eigenvalue_ceiling() * 1e12);
+    bottom = std::log(problem.root.eigenvalue_floor() * 1e-36 / noise.weight);
   }
   bottom = std::max({bottom, std::log(problem.least_size), -700.0});
   top = std::max(top, bottom);

@@ -6,6 +6,7 @@
 // `error` is the least value of the mean squared error plus b'Pb. The spread is the noise's
 // variance over the sum of the weights, which makes the posterior covariance spread (G + P)^-1.
 
+#include "bayes/bidiagonal.hpp"
 #include "lineal/bayes.hpp"
 
 namespace lineal {
@@ -32,16 +33,17 @@ struct Noise {
   double least_error;  ///< The rounding of the target, which keeps a perfect fit finite.
 };
 
-/// The problem in the basis where the penalty is size x I and the gram is diagonal.
-struct Diagonalised {
-  Eigen::ArrayXd eigenvalues;  ///< Those that are not zero.
-  Eigen::ArrayXd explained;    ///< The mean square of the target along each direction.
-  double residual;             ///< The mean square that no direction explains.
-  double least_size;           ///< Below it, the penalty would be lost in the gram's rounding.
+/// The problem in a basis where the penalty is size x I and the gram is B'B, for a bidiagonal B of
+/// full rank. There the evidence for one size costs a few operations per feature.
+struct Reduced {
+  const Bidiagonal& root;
+  VectorXd explained;  ///< Squared, the mean square of the target along each direction.
+  double residual;     ///< The mean square that no direction explains.
+  double least_size;   ///< Below it, the penalty would be lost in the gram's rounding.
 };
 
 /// The size of the penalty with the greatest evidence, among all local maxima.
-[[nodiscard]] double best_size(const Diagonalised& problem, const Noise& noise);
+[[nodiscard]] double best_size(const Reduced& problem, const Noise& noise);
 
 /// Moves each entry of the diagonal `penalty` until none can raise the evidence. An infinite one
 /// prunes its feature. Returns false if it ran out of steps.

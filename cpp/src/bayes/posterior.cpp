@@ -113,48 +113,59 @@ struct Target {
   Noise noise{};
 };
 
-/// The gram's spectrum in the prior's metric. It comes from the exact factor, because the gram's
-/// own eigenvalues would keep half the digits.
-class Spectrum {
+/// A root of the gram in the prior's metric, made bidiagonal. It comes from the exact factor,
+/// because reducing the gram itself would keep half the digits.
+class Reduction {
  public:
-  Spectrum(const Problem& problem, const Shape& shape, const Execution& execution)
-      : problem_(problem), factor_(problem, execution) {
-    const MatrixXd upper = factor_.upper();
-    const Index rank = factor_.rank();
-    MatrixXd root(problem.features(), rank);
-    Index i = 0;
-    for (const Index j : factor_.kept()) root.row(j) = upper.col(i++).transpose();
-    i = 0;
-    MatrixXd relations(rank, problem.features() - rank);
+  Reduction(const Problem& problem, const Shape& shape, const std::vector<Target>& targets,
+            const Execution& execution)
+      : problem_(problem),
+        factor_(problem, execution),
+        explained_(explained_by(targets)),
+        root_(whitened_root(shape, execution), explained_, execution) {
     for (const Index j : factor_.dependent()) {
-      Index row = 0;
-      for (const Index kept : factor_.kept()) relations(row++, i) = factor_.relation(i)[kept].hi;
       least_size_ = std::max(least_size_, 1e-20 * problem.gram()(j, j).hi / shape.diagonal()[j]);
-      ++i;
     }
-    relations = product(upper, relations);
-    i = 0;
-    for (const Index j : factor_.dependent()) root.row(j) = relations.col(i++).transpose();
-    shape.whiten(root, execution);
-    Svd svd(root, false);
-    eigenvalues_ = svd.values.array().square();
-    directions_ = std::move(svd.v);
   }
 
   [[nodiscard]] Index rank() const { return factor_.rank(); }
 
-  [[nodiscard]] Diagonalised diagonalise(const Target& target) const {
-    const MatrixXd along = factor_.solve_lower(target.cross.view());
-    const PairVector fitted = factor_.solve(problem_.cross(target.index));
-    return {eigenvalues_, transposed_product(directions_, along).array().square(),
-            problem_.scaled_error(fitted.view(), target.index).hi, least_size_};
+  [[nodiscard]] Reduced of_target(Index k) const {
+    const PairVector fitted = factor_.solve(problem_.cross(k));
+    return {root_, explained_.col(k), problem_.scaled_error(fitted.view(), k).hi, least_size_};
   }
 
  private:
+  [[nodiscard]] MatrixXd explained_by(const std::vector<Target>& targets) const {
+    MatrixXd explained(rank(), targets.size());
+    for (const Target& target : targets) {
+      explained.col(target.index) = factor_.solve_lower(target.cross.view());
+    }
+    return explained;
+  }
+
+  /// Features x rank.
+  [[nodiscard]] MatrixXd whitened_root(const Shape& shape, const Execution& execution) const {
+    const MatrixXd upper = factor_.upper();
+    const std::vector<Index>& kept = factor_.kept();
+    const std::vector<Index>& dependent = factor_.dependent();
+    MatrixXd relations(rank(), dependent.size());
+    for (Index i = 0; i < relations.cols(); ++i) {
+      for (Index k = 0; k < rank(); ++k) relations(k, i) = factor_.relation(i)[kept[k]].hi;
+    }
+    relations = product(upper, relations);
+    MatrixXd root(problem_.features(), rank());
+    for (Index k = 0; k < rank(); ++k) root.row(kept[k]) = upper.col(k).transpose();
+    for (Index i = 0; i < relations.cols(); ++i)
+      root.row(dependent[i]) = relations.col(i).transpose();
+    shape.whiten(root, execution);
+    return root;
+  }
+
   const Problem& problem_;
   GramFactor factor_;
-  Eigen::ArrayXd eigenvalues_;
-  MatrixXd directions_;
+  MatrixXd explained_;
+  Bidiagonal root_;
   double least_size_ = 0;
 };
 
@@ -231,6 +242,7 @@ Posterior condition(const Problem& problem, const Shape& shape, const Target& ta
 }  // namespace
 
 void BayesOptions::validate(Index features, Index targets) const {
+  require(features > 0, "a Bayesian fit needs a feature beside the intercept");
   require(learn != Learn::nothing || (precision.rows() == features &&
                                       (precision.cols() == 1 || precision.cols() == features)),
           "prior_precision must have one row per feature");
@@ -247,29 +259,31 @@ std::vector<Posterior> solve_bayes(const Problem& problem, const BayesOptions& o
   options.validate(p, targets);
   require_memory(8 * size_product(p, p, 3 * targets + 8), "the posterior covariances");
   const Shape shape(problem, options, execution);
-  std::optional<Spectrum> spectrum;
+  std::vector<Target> prepared;
+  for (Index k = 0; k < targets; ++k) prepared.emplace_back(problem, options, k);
+  std::optional<Reduction> reduction;
   if (options.learn != Learn::nothing ||
       (options.noise_precision.size() == 0 && !options.noise_prior)) {
-    spectrum.emplace(problem, shape, execution);
+    reduction.emplace(problem, shape, prepared, execution);
   }
 
   std::vector<Posterior> posteriors(targets);
   const int workers = execution.workers(targets, size_product(targets, p, p * p + 10'000));
   execution.for_each(targets, workers, [&](Index k, int) {
-    const Target target(problem, options, k);
+    const Target& target = prepared[k];
     const Noise& noise = target.noise;
     double size = noise.kind == Noise::Kind::averaged ? 1 / noise.weight
                                                       : noise.given * target.unit * target.unit;
-    if (spectrum && (options.learn != Learn::nothing || noise.kind == Noise::Kind::tied)) {
-      size = best_size(spectrum->diagonalise(target), noise);
+    if (reduction && (options.learn != Learn::nothing || noise.kind == Noise::Kind::tied)) {
+      size = best_size(reduction->of_target(k), noise);
     }
     VectorXd penalty = size * shape.diagonal();
     require(penalty.minCoeff() > 0 && (penalty.array() < 0x1p900).all(),
             "the ratio of prior_precision to noise_precision is out of float64's range");
-    const bool converged = !spectrum || options.learn != Learn::relevance ||
+    const bool converged = !reduction || options.learn != Learn::relevance ||
                            determine_relevance(problem.gram(), target.cross.view(),
                                                problem.scaled_error(target.mean.view(), k),
-                                               spectrum->rank(), noise, penalty, execution);
+                                               reduction->rank(), noise, penalty, execution);
     posteriors[k] = condition(problem, shape, target, size, penalty, execution);
     posteriors[k].converged = converged;
   });
