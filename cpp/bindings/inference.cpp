@@ -144,10 +144,10 @@ SmallFitOptions to_small_fit_options(const py::tuple& options) {
           options[3].cast<Index>(), options[4].cast<bool>()};
 }
 
-/// Borrows an Arrays named tuple with room for this many fits.
-SmallFits to_fits(const py::tuple& arrays, const Data& data, Index fits) {
-  const auto take = [&]<class T>(int position, Index size, T) {
-    auto array = arrays[position].cast<py::array>();
+/// Borrows the arrays of a Fits with room for this many fits.
+SmallFits to_fits(py::handle results, const Data& data, Index fits) {
+  const auto take = [&]<class T>(const char* name, Index size, T) {
+    auto array = results.attr(name).cast<py::array>();
     if (array.nbytes() != size * Index{sizeof(T)} || (array.flags() & py::array::c_style) == 0) {
       throw py::value_error("an array of results has the wrong size");
     }
@@ -155,28 +155,32 @@ SmallFits to_fits(const py::tuple& arrays, const Data& data, Index fits) {
   };
   const Index single = fits * data.y().cols();
   const Index slopes = single * data.x().cols();
-  return {take(0, slopes, 0.0),      take(2, slopes, 0.0), take(1, single, 0.0),
-          take(3, single, 0.0),      take(4, single, 0.0), take(5, fits, Index{}),
-          take(6, fits, FitStatus{})};
+  return {take("coef", slopes, 0.0),
+          take("stderr", slopes, 0.0),
+          take("intercept", single, 0.0),
+          take("intercept_stderr", single, 0.0),
+          take("r2", single, 0.0),
+          take("n_rows", fits, Index{}),
+          take("status_codes", fits, FitStatus{})};
 }
 
 void fit_by_group(py::handle dataset, const Indices& order, const Indices& starts,
-                  const py::tuple& settings, const py::tuple& arrays, int threads) {
+                  const py::tuple& settings, py::handle results, int threads) {
   const Data data(dataset);
   const Grouping grouping{span_of(order), span_of(starts)};
   const SmallFitOptions options = to_small_fit_options(settings);
-  const SmallFits out = to_fits(arrays, data, grouping.groups());
+  const SmallFits out = to_fits(results, data, grouping.groups());
   run(threads, [&](const Execution& execution) {
     fit_groups(data.x(), data.y(), data.weights(execution), grouping, options, out, execution);
   });
 }
 
 void fit_by_window(py::handle dataset, const Indices& order, const Indices& starts, Index window,
-                   Index warm_up, const py::tuple& settings, const py::tuple& arrays, int threads) {
+                   Index warm_up, const py::tuple& settings, py::handle results, int threads) {
   const Data data(dataset);
   const Grouping grouping{span_of(order), span_of(starts)};
   const SmallFitOptions options = to_small_fit_options(settings);
-  const SmallFits out = to_fits(arrays, data, data.x().rows());
+  const SmallFits out = to_fits(results, data, data.x().rows());
   run(threads, [&](const Execution& execution) {
     fit_windows(data.x(), data.y(), data.weights(execution), grouping, window, warm_up, options,
                 out, execution);

@@ -1,4 +1,7 @@
+import json
+
 import numpy as np
+import pandas as pd
 import pytest
 import statsmodels.api as sm
 from hypothesis import given, settings
@@ -6,6 +9,7 @@ from hypothesis import strategies as st
 from sklearn import linear_model
 from statsmodels.regression.rolling import RollingOLS
 
+import lineal
 from lineal import LinearRegression, Ridge, fit_rolling
 from tests.helpers import assert_close, regression
 from tests.reference.least_squares import digits, exact_least_squares, ridge
@@ -148,3 +152,18 @@ def test_bad_input_is_refused(model):
     X[9, 1] = np.inf
     with pytest.raises(ValueError, match="X contains infinity in row 9"):
         fit_rolling(model, X, y, 10, missing="drop")
+
+
+@pytest.mark.parametrize("kind", ["dates", "levels"])
+def test_the_frame_keeps_a_pandas_index(kind, tmp_path):
+    X, y = regression(60)
+    index = pd.date_range("2020-01-01", periods=60, tz="Europe/Paris", name="day")
+    if kind == "levels":
+        index = pd.MultiIndex.from_product([["a", "b"], index[:30]], names=["asset", "day"])
+    fits = fit_rolling(LinearRegression(), pd.DataFrame(X, index), pd.Series(y, index), 10)
+    plain = fit_rolling(LinearRegression(), X, y, 10).to_frame()
+    pd.testing.assert_frame_equal(fits.to_frame(), plain.set_axis(index))
+    assert "2020-01-01" in str(fits)
+    assert "2020-01-01" in json.dumps(fits.to_dict())
+    lineal.save(fits, tmp_path / "fits.npz")
+    pd.testing.assert_frame_equal(lineal.load(tmp_path / "fits.npz").to_frame(), plain)

@@ -1,5 +1,4 @@
 #include "groups/small_solver.hpp"
-#include "moments/chosen_rows.hpp"
 #include "runtime/message.hpp"
 
 namespace lineal {
@@ -8,7 +7,7 @@ namespace {
 constexpr Index rows_per_task = 16384;
 
 // Summing this many words takes about as long as setting up the kernels behind Moments.
-constexpr Index large_group_words = 0x40000;
+constexpr Index large_group_words = 0x18000;
 
 // The suffixes that a window's worker keeps should fit in the second-level cache.
 constexpr Index suffix_words = 0xc000;
@@ -81,8 +80,7 @@ class Worker {
   }
 
   void sum_large_group(Range positions, double* record) {
-    const auto rows = data_.grouping.order.subspan(positions.first, positions.count);
-    Moments moments = moments_of(data_.x, data_.y, data_.weights, rows, execution_);
+    Moments moments = data_.moments(positions, execution_);
     if (moments.rows() == 0) return sums_.clear(record);
     sums_.assign(record, Problem(std::move(moments), options_.fit_intercept));
   }
@@ -181,9 +179,9 @@ void for_tasks(const GroupedData& data, const SmallFitOptions& options, const Sm
   });
 }
 
-/// Fewer for wide rows, which take longer.
+/// Fewer for wide rows, which take longer, and for few rows, which would leave threads idle.
 Index task_length(const Matrix& x) {
-  return std::max<Index>(1024, rows_per_task * 8 / (x.cols() + 3));
+  return std::max<Index>(1024, std::min(rows_per_task * 8 / (x.cols() + 3), x.rows() / 8));
 }
 
 }  // namespace

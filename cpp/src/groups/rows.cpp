@@ -3,7 +3,7 @@
 #include <limits>
 #include <mutex>
 
-#include "kernels/block_ops.hpp"
+#include "data/plain_rows.hpp"
 #include "kernels/pair_ops.hpp"
 #include "kernels/whole_numbers.hpp"
 #include "moments/chosen_rows.hpp"
@@ -12,44 +12,40 @@
 namespace lineal {
 namespace {
 
-/// Calls visit(panel, rows) for each panel's worth of [X, Y], on several threads. `y` may be null.
-void for_panels(const Matrix& x, const Matrix* y, const Execution& execution,
-                const std::function<void(Panel&, Range)>& visit) {
-  const Index cols = x.cols() + (y != nullptr ? y->cols() : 0);
-  const Index length = round_up(1 + 0x20000 / cols, Panel::max_rows);
-  execution.for_ranges(x.rows(), length, 32 * size_product(x.rows(), cols), [&](Range task) {
-    Panel panel(Panel::max_rows, cols);
-    for (Index top = task.first; top < task.end(); top += Panel::max_rows) {
-      const Range rows{top, std::min(Panel::max_rows, task.end() - top)};
-      x.pack(rows, {0, x.cols()}, panel, 0);
-      if (y != nullptr) y->pack(rows, {0, y->cols()}, panel, x.cols());
-      visit(panel, rows);
-    }
-  });
-}
-
-/// Whether each value would otherwise come with a cache line of its own, and a copy is small.
-bool pays_to_copy(const Matrix& x, std::span<const Index> order) {
-  const auto* dense = dynamic_cast<const DenseMatrix*>(&x);
-  const double bytes = 8 * x.stored();
-  if (dense == nullptr || x.cols() < 10 || bytes < 0x1p24 ||
-      bytes > std::min(0x1p30, memory_limit() / 16)) {
+bool pays_to_arrange(const Matrix& x, std::span<const Index> order) {
+  // In cache, picking rows out costs little. So it does if they fill cache lines of their own.
+  if (x.is_sparse() || x.stored() < 0x1p17 || !is_cheap_to_copy(x) ||
+      (x.cols() >= 8 && is_row_major(x))) {
     return false;
   }
-  const Block* block = dense->as_block();
-  if (block != nullptr && has_plain_rows(*block, block->type)) return false;
   Index far = 0;
   for (std::size_t i = 1; i < order.size(); i += 16) {
-    far += static_cast<Index>(std::abs(order[i] - order[i - 1]) >= 8);
+    far += static_cast<Index>(std::abs(order[i] - order[i - 1]) >= 4);
   }
   return 32 * far > std::ssize(order);
 }
 
-std::unique_ptr<DenseMatrix> view_rows(const Buffer& values, const Matrix& like) {
-  using RowMajor = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
-  if (!values) return nullptr;
-  return std::make_unique<DenseMatrix>(
-      Eigen::Map<const RowMajor>(values.get(), like.rows(), like.cols()));
+/// The position of each row.
+std::vector<std::int32_t> invert(std::span<const Index> order, const Execution& execution) {
+  constexpr Index lookahead = 32;
+  const Index size = std::ssize(order);
+  std::vector<std::int32_t> positions(size);
+  execution.for_ranges(size, size / 2 + 1, 100 * size_product(size), [&](Range some) {
+    for (Index i = some.first; i < some.end(); ++i) {
+      prefetch(&positions[order[std::min(i + lookahead, size - 1)]]);
+      positions[order[i]] = static_cast<std::int32_t>(i);
+    }
+  });
+  return positions;
+}
+
+bool is_finite(Panel& panel, Index rows, Index cols) {
+  Bits bad{};
+  for_vectors(cols, [&](Index col, Index count) {
+    for (Index i = 0; i < rows; ++i)
+      bad |= load_first(panel.column(col) + i * lanes, count) * 0.0 != 0;
+  });
+  return sum_lanes(bad ? broadcast(1.0) : Vec{}) == 0;
 }
 
 }  // namespace
@@ -63,71 +59,96 @@ void Grouping::validate(Index rows) const {
 
 GroupedData::GroupedData(const Matrix& x_rows, const Matrix& y_rows, const Weights& row_weights,
                          const Grouping& groups, bool skip_missing, const Execution& execution)
-    : copied_values(pays_to_copy(x_rows, groups.order) ? allocate(x_rows.rows() * x_rows.cols())
-                                                       : nullptr),
-      copy(view_rows(copied_values, x_rows)),
-      x(copy ? *copy : x_rows),
+    : x(x_rows),
       y(y_rows),
       weights(row_weights),
       grouping(groups),
-      precision(VectorXd::Constant(x.cols(), float64_precision)),
-      missing(skip_missing ? x.rows() : 0) {
+      precision(x.cols()),
+      missing_(skip_missing ? x.rows() : 0) {
   require(y.rows() == x.rows() && weights.rows() == x.rows(), "the rows differ in number");
   weights.require_positive();
   grouping.validate(x.rows());
-  const Index p = x.cols();
-  std::vector<Index> narrow;
-  for (Index j = 0; j < p; ++j) {
-    if (x_rows.precision(j) > float64_precision) narrow.push_back(j);
+  for (Index j = 0; j < x.cols(); ++j) precision[j] = x.precision(j);
+  const bool any_rounded = (precision.array() > float64_precision).any();
+  std::vector<std::int32_t> positions;
+  if (y.cols() <= x.cols() + lanes && pays_to_arrange(x, grouping.order)) {
+    positions = invert(grouping.order, execution);
+    arranged_ = allocate(x.rows() * columns());
   }
+
   std::mutex mutex;
-  for_panels(x_rows, &y, execution, [&](Panel& panel, Range rows) {
-    for (Index i = 0; copy && i < rows.count; ++i) {
-      double* row = copied_values.get() + (rows.first + i) * p;
-      for_vectors(p, [&](Index j, Index count) {
-        store_first(row + j, load(panel.column(j) + i * lanes), count);
-      });
+  std::vector<Vec> inexactness(ceil_divide(x.cols(), lanes));
+  for_panels(x, &y, execution, [&](Panel& panel, Range rows) {
+    constexpr Index lookahead = 16;
+    const Index width = columns();
+    const auto place_of = [&](Index row) { return arranged_.get() + positions[row] * width; };
+    for (Index i = 0; arranged_ && i < rows.count; ++i) {
+      const double* coming = place_of(std::min(rows.first + i + lookahead, x.rows() - 1));
+      for (Index j = 0; j < width; j += 8) prefetch(coming + j);
+      prefetch(coming + width - 1);
+      copy_row(panel, i, width, place_of(rows.first + i));
     }
-    bool finite = true;
-    for_vectors(p + y.cols(), [&](Index col, Index count) {
-      Bits bad{};
+    if (!is_finite(panel, rows.count, width)) find_missing(panel, rows);
+    for (Index strip = 0; any_rounded && strip < std::ssize(inexactness); ++strip) {
+      Vec worst{};
       for (Index i = 0; i < rows.count; ++i) {
-        bad |= load_first(panel.column(col) + i * lanes, count) * 0.0 != 0;
+        worst = maximum(worst, float32_inexactness(load(panel.strip(strip) + i * lanes)));
       }
-      unroll<lanes>([&](std::size_t lane) { finite &= bad[lane] == 0; });
-    });
-    for (Index i = 0; i < rows.count && !finite; ++i) {
-      for (Index j = 0; j < p + y.cols(); ++j) {
-        if (std::isfinite(panel(i, j))) continue;
-        if (!skip_missing || std::isinf(panel(i, j))) {
-          (j < p ? x_rows : y).refuse(panel(i, j), rows.first + i, j < p ? j : j - p);
-        }
-        missing[rows.first + i] = 1;
-      }
-    }
-    Index strip = -1;
-    Vec worst{};
-    for (const Index j : narrow) {
-      if (std::exchange(strip, j / lanes) != j / lanes) {
-        worst = Vec{};
-        for (Index i = 0; i < rows.count; ++i) {
-          worst = maximum(worst, float32_inexactness(load(panel.strip(strip) + i * lanes)));
-        }
-      }
-      const std::lock_guard lock(mutex);
-      if (worst[j % lanes] > 0) precision[j] = float32_precision;
+      const std::scoped_lock lock(mutex);
+      inexactness[strip] = maximum(inexactness[strip], worst);
     }
   });
+  for (Index j = 0; j < x.cols(); ++j) {
+    if (inexactness[j / lanes][j % lanes] == 0) precision[j] = float64_precision;
+  }
+}
+
+/// Marks the rows that hold a NaN if they may be skipped, and refuses any other value not finite.
+void GroupedData::find_missing(Panel& panel, Range rows) {
+  const Index p = x.cols();
+  for (Index i = 0; i < rows.count; ++i) {
+    for (Index j = 0; j < columns(); ++j) {
+      if (std::isfinite(panel(i, j))) continue;
+      if (missing_.empty() || std::isinf(panel(i, j))) {
+        (j < p ? x : y).refuse(panel(i, j), rows.first + i, j < p ? j : j - p);
+      }
+      missing_[rows.first + i] = 1;
+    }
+  }
+}
+
+DenseMatrix GroupedData::arranged(Range positions, Range cols) const {
+  using RowMajor = Eigen::Matrix<double, Eigen::Dynamic, Eigen::Dynamic, Eigen::RowMajor>;
+  return DenseMatrix(RowMajor::Map(arranged_.get(), x.rows(), columns())
+                         .block(positions.first, cols.first, positions.count, cols.count));
+}
+
+void GroupedData::pack(Range positions, Panel& panel) const {
+  if (arranged_) {
+    arranged(positions, {0, columns()}).pack({0, positions.count}, {0, columns()}, panel, 0);
+  } else {
+    ChosenRows(x, grouping.order).pack(positions, {0, x.cols()}, panel, 0);
+    ChosenRows(y, grouping.order).pack(positions, {0, y.cols()}, panel, x.cols());
+  }
+}
+
+Moments GroupedData::moments(Range positions, const Execution& execution) const {
+  const auto rows = grouping.order.subspan(positions.first, positions.count);
+  if (!arranged_) return moments_of(x, y, weights, rows, execution);
+  VectorXd own(weights.values() != nullptr ? positions.count : 0);
+  for (Index i = 0; i < own.size(); ++i) own[i] = weights[rows[i]];
+  return Moments::from_rows(
+      arranged(positions, {0, x.cols()}), arranged(positions, {x.cols(), y.cols()}),
+      Weights(positions.count, own.size() > 0 ? own.data() : nullptr, execution), execution);
 }
 
 void RowReader::fill(Page& page, Index position) const {
   const Matrix& x = data_->x;
-  const Matrix& y = data_->y;
-  if (page.first < 0) page.panel = Panel(height, x.cols() + y.cols());
+  if (page.first < 0)
+    page.panel = Panel(std::min<Index>(height, x.rows()), x.cols() + data_->y.cols());
   page.first = position - position % Panel::max_rows;
   const Range rows{page.first, std::min(Panel::max_rows, x.rows() - page.first)};
-  ChosenRows(x, data_->grouping.order).pack(rows, {0, x.cols()}, page.panel, 0);
-  ChosenRows(y, data_->grouping.order).pack(rows, {0, y.cols()}, page.panel, x.cols());
+  data_->pack(rows, page.panel);
   for (Index i = 0; i < rows.count; ++i) page.weights[i] = data_->weight(rows.first + i);
 }
 

@@ -5,30 +5,44 @@
 #include "kernels/panel.hpp"
 #include "lineal/dense_matrix.hpp"
 #include "lineal/groups.hpp"
+#include "lineal/moments.hpp"
 
 namespace lineal {
 
 /// The input of some small fits, checked. It borrows all of its arguments.
-struct GroupedData {
-  /// Reads the rows once, for missing values and for the precision of float32 columns.
+class GroupedData {
+ public:
+  /// Reads the rows once: for missing values, for the precision of float32 columns, and to copy
+  /// them into the order of their groups if they would be slow to pick out.
   GroupedData(const Matrix& x_rows, const Matrix& y_rows, const Weights& row_weights,
               const Grouping& groups, bool skip_missing, const Execution& execution);
 
   /// Zero for a row that does not count.
   [[nodiscard]] double weight(Index position) const {
-    if (weights.values() == nullptr && missing.empty()) return 1;
+    if (weights.values() == nullptr && missing_.empty()) return 1;
     const Index row = grouping.order[position];
-    return !missing.empty() && missing[row] != 0 ? 0 : weights[row];
+    return !missing_.empty() && missing_[row] != 0 ? 0 : weights[row];
   }
 
-  Buffer copied_values;
-  std::unique_ptr<DenseMatrix> copy;  ///< The features row by row, where that pays.
+  /// Writes the features and then the targets at these positions into the panel.
+  void pack(Range positions, Panel& panel) const;
+
+  /// For positions that have no missing values.
+  [[nodiscard]] Moments moments(Range positions, const Execution& execution) const;
+
   const Matrix& x;
   const Matrix& y;
   const Weights& weights;
   const Grouping& grouping;
   VectorXd precision;
-  std::vector<std::uint8_t> missing;  ///< One per row, if any may be.
+
+ private:
+  [[nodiscard]] Index columns() const { return x.cols() + y.cols(); }
+  [[nodiscard]] DenseMatrix arranged(Range positions, Range cols) const;
+  void find_missing(Panel& panel, Range rows);
+
+  Buffer arranged_;                    // [X, Y] position by position, or null.
+  std::vector<std::uint8_t> missing_;  // One per row, if any may be.
 };
 
 /// The features and then the targets of one row, in strips that are `step` doubles apart.

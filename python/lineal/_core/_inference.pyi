@@ -1,7 +1,7 @@
 from typing import TypeAlias
 
 from lineal._types import Floats, Numbers
-from lineal.groups.loop import Arrays
+from lineal.groups.fits import Fits
 from lineal.inference.sandwich import ScoreSums
 from lineal.inputs import Dataset, Matrix
 
@@ -35,7 +35,7 @@ def fit_groups(
     order: Numbers,
     starts: Numbers,
     options: _Options,
-    out: Arrays,
+    out: Fits,
     threads: int,
     /,
 ) -> None: ...
@@ -46,7 +46,7 @@ def fit_windows(
     window: int,
     warm_up: int,
     options: _Options,
-    out: Arrays,
+    out: Fits,
     threads: int,
     /,
 ) -> None: ...

@@ -1,7 +1,7 @@
 """What ``fit_groups`` and ``fit_rolling`` return."""
 
-from dataclasses import dataclass
-from typing import Any
+from dataclasses import dataclass, field
+from typing import Any, Self
 
 import numpy as np
 
@@ -45,6 +45,19 @@ class Fits(Printable):
     status_codes: Numbers
     schema: Schema
     n_jobs: int | None
+
+    @classmethod
+    def _blank(cls, n_fits: int, schema: Schema, n_jobs: int | None, *rest: Any) -> Self:
+        """With room for the results, which is not yet filled."""
+        n_features, n_targets = schema[:2]
+        size = 8.0 * n_fits * n_targets * (2 * n_features + 4)
+        _core.require_memory(size, "the results of the fits")
+        single = (n_fits,) if schema.y_is_vector else (n_fits, n_targets)
+        slopes = (*single, n_features)
+        floats = [np.empty(shape) for shape in (slopes, single, slopes, single, single)]
+        counts = np.empty(n_fits, np.int64), np.empty(n_fits, np.uint8)
+        arguments: list[Any] = [*floats, *counts, schema, n_jobs, *rest]
+        return cls(*arguments)
 
     @property
     def status(self) -> Numbers:
@@ -153,9 +166,20 @@ class RollingFits(Fits):
 
     Attributes:
         forecast: Each row predicted from the window before it, which has not seen it.
+        index: The index of pandas input, which labels the rows of `to_frame`; else None. It is
+            not saved.
     """
 
     forecast: Floats
+    index: Any = field(default=None, init=False)
+
+    def to_frame(self) -> Any:
+        """A pandas frame with a row for each fit, and the input's index if it had one."""
+        frame = super().to_frame()
+        return frame if self.index is None else frame.set_axis(self.index)
+
+    def _labels(self, rows: Any) -> tuple[str, Any]:
+        return super()._labels(rows) if self.index is None else ("row", self.index[rows])
 
     def _figures(self) -> dict[str, Floats]:
         return {**super()._figures(), "forecast": self.forecast}

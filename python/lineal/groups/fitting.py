@@ -9,9 +9,10 @@ from lineal import _core
 from lineal._parameters import check_choice, check_count, check_flag, check_numbers, thread_count
 from lineal._types import Input
 from lineal.groups.fits import GroupFits, RollingFits
-from lineal.groups.loop import Arrays, fit_each
+from lineal.groups.loop import fit_each
 from lineal.inputs import Dataset, read_dataset
 from lineal.inputs.labels import read_labels, require_labels_align
+from lineal.inputs.tables import is_pandas
 from lineal.least_squares import SOLVERS
 from lineal.models.linear_regression import COLLINEAR, LinearRegression
 from lineal.models.ridge import Ridge
@@ -35,14 +36,14 @@ def fit_groups(
     keys, codes = read_labels(groups, "groups", data.n_rows)
     order, starts = _core.sort_by_code(codes, len(keys))
     del codes
-    arrays = _allocate(data, len(keys))
+    fits = GroupFits._blank(len(keys), data.schema, getattr(estimator, "n_jobs", None), keys)
     if options := _native_options(estimator, data):
         threads = thread_count(estimator.n_jobs)
-        _core.fit_groups(data, order, starts, (*options, 1, False), arrays, threads)
+        _core.fit_groups(data, order, starts, (*options, 1, False), fits, threads)
     else:
         parts = ((g, order[starts[g] : starts[g + 1]], True) for g in range(len(keys)))
-        fit_each(estimator, X, data, parts, arrays)
-    return GroupFits(*_shaped(arrays, data), data.schema, getattr(estimator, "n_jobs", None), keys)
+        fit_each(estimator, X, data, parts, fits)
+    return fits
 
 
 def fit_rolling(
@@ -86,20 +87,19 @@ def fit_rolling(
         previous[order[1:]] = order[:-1]
         previous[order[starts[:-1]]] = -1
 
-    arrays = _allocate(data, n_rows)
+    fits = RollingFits._blank(n_rows, data.schema, getattr(estimator, "n_jobs", None), None)
     if options := _native_options(estimator, data):
         settings, threads = (*options, least, skip), thread_count(estimator.n_jobs)
-        _core.fit_windows(data, order, starts, length, warm_up, settings, arrays, threads)
+        _core.fit_windows(data, order, starts, length, warm_up, settings, fits, threads)
     else:
         parts = (
             (order[last], order[max(first, last + 1 - length) : last + 1], last >= first + warm_up)
             for first, end in pairwise(starts)
             for last in range(first, end)
         )
-        fit_each(estimator, X, data, parts, arrays, least, skip_missing=skip)
-    n_jobs = getattr(estimator, "n_jobs", None)
-    fits = RollingFits(*_shaped(arrays, data), data.schema, n_jobs, forecast=np.zeros(0))
+        fit_each(estimator, X, data, parts, fits, least, skip_missing=skip)
     fits.forecast = fits._predict(data.x, previous)
+    fits.index = next((part.index for part in (X, y, groups) if is_pandas(part)), None)
     return fits
 
 
@@ -127,17 +127,3 @@ def _native_options(estimator: Any, data: Dataset) -> tuple[bool, float, bool] |
     if not plain or data.schema.n_features > _MOST_RIDGE_FEATURES:
         return None
     return fit_intercept, float(alphas[0]), False
-
-
-def _allocate(data: Dataset, n_fits: int) -> Arrays:
-    n_features, n_targets = data.schema[:2]
-    _core.require_memory(8.0 * n_fits * n_targets * (2 * n_features + 4), "the results of the fits")
-    slopes, single = (n_fits, n_targets, n_features), (n_fits, n_targets)
-    floats = [np.empty(shape) for shape in (slopes, single, slopes, single, single)]
-    return Arrays._make([*floats, np.empty(n_fits, np.int64), np.empty(n_fits, np.uint8)])
-
-
-def _shaped(arrays: Arrays, data: Dataset) -> Arrays:
-    """Without the axis of targets if ``y`` was a vector."""
-    flat = data.schema.y_is_vector
-    return Arrays(*(array[:, 0] if flat and array.ndim > 1 else array for array in arrays))

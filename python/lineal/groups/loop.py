@@ -1,27 +1,17 @@
 """Many fits of an estimator that has no loop in C++."""
 
 from collections.abc import Iterable
-from typing import Any, NamedTuple
+from dataclasses import replace
+from typing import Any
 
 import numpy as np
 from sklearn.base import clone
 
 from lineal import _core
-from lineal._types import Floats, Input, Numbers
-from lineal.groups.fits import STATUSES
+from lineal._types import Input, Numbers
+from lineal.groups.fits import STATUSES, Fits
 from lineal.inputs import Dataset, Matrix
-
-
-class Arrays(NamedTuple):
-    """The arrays of `Fits`, always with an axis of targets."""
-
-    coef: Floats
-    intercept: Floats
-    stderr: Floats
-    intercept_stderr: Floats
-    r2: Floats
-    n_rows: Numbers
-    status_codes: Numbers
+from lineal.models.scoring import error_moments, spreads
 
 
 def _as_array(matrix: Matrix) -> Numbers:
@@ -54,7 +44,7 @@ def fit_each(
     X: Input,
     data: Dataset,
     parts: Iterable[tuple[int, Numbers, bool]],
-    out: Arrays,
+    out: Fits,
     min_rows: int = 1,
     *,
     skip_missing: bool = False,
@@ -64,7 +54,7 @@ def fit_each(
     y = _as_array(data.y).reshape(data.n_rows, -1)
     counted = _counted_rows(x, y, data, skip_missing)
     targets = y[:, 0] if y.shape[1] == 1 else y
-    for array in out[:5]:
+    for array in (out.coef, out.intercept, out.stderr, out.intercept_stderr, out.r2):
         array.fill(np.nan)
     out.status_codes.fill(STATUSES.index("too_few_rows"))
 
@@ -76,9 +66,9 @@ def fit_each(
             continue
         weights = None if data.weights is None else data.weights[rows]
         options = {} if weights is None else {"sample_weight": weights}
-        model = clone(estimator)
+        model, features = clone(estimator), x[rows]
         try:
-            model.fit(x[rows], targets[rows], **options)
+            model.fit(features, targets[rows], **options)
         except (ValueError, ArithmeticError) as error:
             failure = error if failure is None else failure
             out.status_codes[place] = STATUSES.index("failed")
@@ -86,20 +76,13 @@ def fit_each(
         if np.size(getattr(model, "coef_", ())) != out.coef[0].size:
             raise TypeError(f"{type(model).__name__} does not have one coef_ for each feature")
         out.coef[place] = np.reshape(model.coef_, out.coef.shape[1:])
-        out.intercept[place] = model.intercept_
+        out.intercept.reshape(len(out), -1)[place] = model.intercept_
         out.status_codes[place] = STATUSES.index("ok")
-        errors = y[rows] - x[rows] @ out.coef[place].T - out.intercept[place]
-        out.r2[place] = _r_squared(y[rows], errors, weights, getattr(model, "fit_intercept", True))
+        predicted = features @ out.coef[place].T + out.intercept[place]
+        if np.isfinite(predicted).all():
+            errors = error_moments(replace(data, y=y[rows], weights=weights), predicted)
+            left, total = spreads(errors, centred=getattr(model, "fit_intercept", True))
+            out.r2.reshape(len(out), -1)[place] = 1 - (left / np.where(total, total, np.nan)) ** 2
     if failure is not None and out.status_codes.all():
         # When nothing can be fitted, the cause is more likely the estimator than the rows.
         raise failure
-
-
-def _r_squared(y: Numbers, errors: Floats, weights: Floats | None, centred: bool) -> Floats:
-    if centred:
-        y = y.astype(np.float64) - y[0]
-        y -= np.average(y, axis=0, weights=weights)
-    size = np.abs(y.astype(np.float64)).max(axis=0)
-    size[size == 0] = np.nan
-    unexplained, total = (np.average((v / size) ** 2, axis=0, weights=weights) for v in (errors, y))
-    return np.asarray(1 - unexplained / total)

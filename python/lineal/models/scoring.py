@@ -16,12 +16,17 @@ def error_moments(data: Dataset, predicted: Floats) -> Moments:
     return Moments.from_dataset(rows, 0)
 
 
+def spreads(errors: Moments, *, centred: bool = True) -> tuple[Floats, Floats]:
+    """From `error_moments`, the root mean square of each target's errors and of the target."""
+    sizes, count = np.hypot(errors.y_std, errors.y_mean), errors.n_targets // 2
+    return sizes[count:], (errors.y_std if centred else sizes)[:count]
+
+
 def explained_share(errors: Moments) -> float:
     """R² from `error_moments`, averaged over the targets."""
     if errors.n_rows == 0:
         raise ValueError("there are no rows to score, or sample_weight is zero for all of them")
-    total = errors.y_std[: errors.n_targets // 2]
-    unexplained = np.hypot(errors.y_std, errors.y_mean)[len(total) :]
+    unexplained, total = spreads(errors)
     share = np.divide(unexplained, total, out=(unexplained > 0) * 1.0, where=total > 0)
     return float(1 - np.mean(share * share))
 
