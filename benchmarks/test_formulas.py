@@ -53,6 +53,16 @@ def formulaic_and_numpy(formula, kind="pandas"):
     return run
 
 
+def formulaic_and_scipy(formula):
+    def run(data):
+        formulaic = pytest.importorskip("formulaic")
+        y, X = formulaic.model_matrix(formula, data["pandas"], output="sparse")
+        names, X, y = X.model_spec.column_names, X.tocsc(), y.toarray()[:, 0]
+        return np.linalg.solve((X.T @ X).toarray(), X.T @ y)[[names.index(n) for n in NAMES]]
+
+    return run
+
+
 def pandas_and_numpy(data):
     frame = data["pandas"]
     within = frame[[*NAMES, "y"]] - frame.groupby("g").transform("mean")
@@ -94,7 +104,18 @@ test_formulas = race(
         Job(
             "Formula of 10 numbers and 200 levels, 200,000 rows",
             lambda: table(200_000, 200),
-            {"lineal": ours(FORMULA), "formulaic and NumPy": formulaic_and_numpy(FORMULA)},
+            {
+                "lineal": ours(FORMULA),
+                "formulaic and NumPy": formulaic_and_numpy(FORMULA),
+                "formulaic and SciPy": formulaic_and_scipy(FORMULA),
+            },
+            error,
+            1e-12,
+        ),
+        Job(
+            "Formula of 10 numbers and 1,000 levels, 500,000 rows",
+            lambda: table(500_000, 1000),
+            {"lineal": ours(FORMULA), "formulaic and SciPy": formulaic_and_scipy(FORMULA)},
             error,
             1e-12,
         ),

@@ -110,6 +110,15 @@ def test_rows_of_zero_weight_leave_no_trace(n):
     assert_close(found.coef_, LinearRegression().fit(X, y, weights).coef_ * 1e10, 1e-12)
 
 
+def test_a_timestamp_among_sparse_columns():
+    X = np.c_[1.7e9 + np.arange(600), np.eye(200).repeat(3, axis=0)]
+    X[5, 0], y, weights = 0, np.sin(np.arange(600)), np.arange(600) != 5
+    found = Moments.from_data(sparse.csr_array(X), y, weights)
+    expected = np.cov(np.c_[X, y][weights].T, ddof=0)
+    np.testing.assert_allclose(found.x_cov, expected[:-1, :-1], rtol=1e-11, atol=1e-14)
+    np.testing.assert_allclose(found.xy_cov, expected[:-1, -1], rtol=1e-11, atol=1e-14)
+
+
 def test_sum_and_pickle():
     X, y = regression()
     total = sum(Moments.from_data(X[i::2], y[i::2]) for i in range(2))

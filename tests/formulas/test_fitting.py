@@ -168,6 +168,35 @@ def test_any_estimator_gives_its_own_fit_from_a_streamed_file(estimator, table, 
         assert_close(fit.estimator.mse_path_, expected.mse_path_, 1e-10)
 
 
+@pytest.mark.parametrize(
+    "terms",
+    [
+        "x + C(many) + I(5000 + firm)",
+        "0 + C(many) + g",
+        "C(many):x + poly(z, 2):C(k, Sum)",
+        "ok:C(many) + C(one):z",
+    ],
+)
+@pytest.mark.parametrize("estimator", [None, lineal.RidgeCV(cv=3)], ids=repr)
+def test_sparse_dummies_give_the_dense_fit(terms, estimator, monkeypatch):
+    table = make_table(2000).assign(many=np.arange(2000) % 160, one="a")
+    table.loc[7, "w"] = 0
+    new = table.assign(many=table.many + 1)
+
+    def results():
+        fit = lineal.fit_formula(f"y ~ {terms}", table, estimator, "w")
+        assert list(fit.summary().names) == list(fit.coef.index)
+        intervals = fit.predict_interval(table) if estimator is None else 0
+        return fit.coef, fit.predict(new, "baseline"), intervals
+
+    with monkeypatch.context() as patch:
+        patch.delattr("lineal.formulas.design.Design.features")
+        found = results()
+    monkeypatch.setattr("lineal.formulas.batches._SPARSE_GAIN", np.inf)
+    for sparse, dense in zip(found, results(), strict=True):
+        assert_close(sparse, dense, 1e-11)
+
+
 def test_an_estimator_without_an_intercept_gets_every_level(table):
     fit = lineal.fit_formula("y ~ g", table, lineal.LinearRegression(fit_intercept=False))
     assert_close(fit.coef.to_numpy(), table.groupby("g").y.mean().to_numpy(), 1e-13)

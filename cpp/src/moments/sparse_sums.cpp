@@ -55,13 +55,15 @@ void add_sparse_rows(const Table& table, const Plan& plan, const Compressed& x, 
       const double weight = (*table.weights)[top + i] * table.weights->scale();
       if (weight == 0) continue;
       Index size = 0;
-      const auto push = [&](Index j, double value, double shift) {
-        row[size++] = {value * columns[j].value - shift, columns[j].as_first, columns[j].as_second};
+      // A shifted column lies far from zero, so it has an entry in every row that counts.
+      const auto push = [&](Index j, double value) {
+        row[size++] = {value * columns[j].value - plan.shift[j], columns[j].as_first,
+                       columns[j].as_second};
       };
       const Entries stored = x.line(top + i);
-      for (Index k = 0; k < stored.size; ++k) push(stored.indices[k], stored.values[k], 0);
+      for (Index k = 0; k < stored.size; ++k) push(stored.indices[k], stored.values[k]);
       for (Index j = table.ones; j < table.cols; ++j) {
-        push(j, j > table.ones ? targets(i, j - table.ones - 1) : 0, plan.shift[j]);
+        push(j, j > table.ones ? targets(i, j - table.ones - 1) : 0);
       }
       for (Index a = 0; a < size; ++a) {
         const DoubleDouble weighted = exact_product(row[a].value, weight);
@@ -95,7 +97,6 @@ std::optional<std::pair<Plan, Sums>> sum_sparse_products(const Table& table,
   note(summarize(*x, weights, execution), 0, extent);
   note(summarize(*y, weights, execution), table.ones + 1, extent);
   Plan plan = make_plan(table, true, extent.max, extent);
-  if ((plan.shift.head(table.ones) != 0).any()) return std::nullopt;
 
   const Index parts = scatter_parts(static_cast<Index>(2 * products), table.sum_count());
   const int workers = execution.workers(parts, products * scatter_cost);

@@ -15,12 +15,19 @@ from lineal.formulas.parsing import Formula
 from lineal.formulas.rows import Missing, RowReader, Rows, evaluating
 from lineal.formulas.transforms import State
 from lineal.inputs import ColumnBlocks
+from lineal.inputs.matrix import SparseArrays, even_rows
 
 Unseen = Literal["raise", "baseline"]
 
 # Dummies and interactions are made for this many bytes at a time, or this few rows.
 _BATCH_BYTES = 2**25
 _FEWEST_ROWS = 4096
+
+# A product of two stored entries costs about as much as a hundred dense ones. So a sparse matrix
+# pays if it has this many times fewer entries than columns, counting a few more for each row.
+_SPARSE_GAIN = 10
+_ROW_ENTRIES = 4
+_ENTRY_BYTES = 12
 
 
 class Roles(NamedTuple):
@@ -40,7 +47,7 @@ class Roles(NamedTuple):
 class Batch:
     """``y`` and ``weights`` are None for predictions."""
 
-    x: ColumnBlocks
+    x: Any  #: `ColumnBlocks`, or `SparseArrays` if `encode` was allowed to make them.
     y: Any
     weights: Floats | None
     rows: Rows
@@ -51,7 +58,11 @@ class Batch:
     def subset(self, chosen: Numbers | slice) -> "Batch":
         rows = self.rows.subset(chosen)
 
-        def of(blocks: ColumnBlocks) -> ColumnBlocks:
+        def of(blocks: ColumnBlocks | SparseArrays) -> ColumnBlocks | SparseArrays:
+            if isinstance(blocks, SparseArrays):
+                shape = (len(self.rows), -1)
+                columns, values = blocks.inner.reshape(shape), blocks.values.reshape(shape)
+                return even_rows(columns[chosen], values[chosen], blocks.names or ())
             groups = [[block[chosen]] for (block,) in blocks.groups]
             return replace(blocks, groups=groups, shape=(len(rows), blocks.shape[1]))
 
@@ -77,19 +88,31 @@ def read_rows(
 
 
 def encode(
-    rows: Rows, design: Design, source: Source, unseen: Unseen | None = None
+    rows: Rows,
+    design: Design,
+    source: Source,
+    unseen: Unseen | None = None,
+    *,
+    sparse: bool = False,
 ) -> Iterator[Batch]:
-    """Batches to fit, or to predict if ``unseen`` says what to do about new levels."""
+    """Batches to fit, or to predict if ``unseen`` says what to do about new levels.
+
+    With ``sparse``, a tall ``X`` of mostly dummies is a sparse matrix.
+    """
     values = rows.values | {
         name: _codes(rows, name, design, source, unseen) for name in design.levels
     }
     rows = Rows(values, rows.start, rows.size, rows.kept)
-    most = max(_BATCH_BYTES // max(design.bytes_per_row(), 1), _FEWEST_ROWS)
-    _core.require_memory(min(most, len(rows)) * design.bytes_per_row(), "the formula's columns")
+    entries, width = design.entries_per_row(), len(design.feature_names)
+    sparse = sparse and _SPARSE_GAIN * (entries + _ROW_ENTRIES) < width < len(rows)
+    features = design.sparse_features if sparse else design.features
+    row_bytes = _ENTRY_BYTES * entries if sparse else design.bytes_per_row()
+    most = max(_BATCH_BYTES // max(row_bytes, 1), _FEWEST_ROWS)
+    _core.require_memory(min(most, len(rows)) * row_bytes, "the formula's columns")
     for start in range(0, len(rows), most):
         part = rows if len(rows) <= most else rows.subset(slice(start, start + most))
         y = design.targets(part.values, len(part)) if unseen is None else None
-        yield Batch(design.features(part.values, len(part)), y, _weights(part, source), part)
+        yield Batch(features(part.values, len(part)), y, _weights(part, source), part)
 
 
 def refuse_level(

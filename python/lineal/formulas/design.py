@@ -20,8 +20,17 @@ from lineal.formulas.products import Product
 from lineal.formulas.rows import evaluating
 from lineal.formulas.transforms import State
 from lineal.inputs import ColumnBlocks
+from lineal.inputs.matrix import SparseArrays, even_rows
 
 MOST_TERM_COLUMNS = 10_000
+
+
+class _Entries(NamedTuple):
+    """Those that some columns may have in each row, with a row here for each entry."""
+
+    positions: Numbers
+    values: Numbers
+    width: int
 
 
 class _Coding(NamedTuple):
@@ -111,6 +120,17 @@ class Design:
 
         return sum(map(int.__mul__, map(size, self.formula.terms), self.term_widths))
 
+    def entries_per_row(self) -> int:
+        """What `sparse_features` stores. A category's dummies count as one."""
+
+        def count(name: str, reduced: bool) -> int:
+            if name not in self.levels:
+                return len(self.numeric[name])
+            coding = self._codings[name, reduced].values
+            return len(coding) if coding.ndim == 2 else min(len(coding), 1)
+
+        return sum(math.prod(count(*part) for part in p) for p in itertools.chain(*self.products))
+
     def codes(self, name: str, column: Any) -> Numbers:
         """The level of each row, or -1 where it is unknown."""
         return self._numbering[name].codes(column)
@@ -135,6 +155,19 @@ class Design:
                 blocks.append(functools.reduce(_interact, map(_stack, parts)))
         return _side_by_side(blocks, n_rows, self.feature_names)
 
+    def sparse_features(self, values: Mapping[str, Any], n_rows: int) -> SparseArrays:
+        """Like `features`, without the zeros of dummies."""
+        shape = (n_rows, self.entries_per_row())
+        positions, numbers = np.empty(shape, np.int32), np.empty(shape)
+        filled = first = 0
+        for product in itertools.chain(*self.products):
+            parts = (self._entries(name, reduced, values[name]) for name, reduced in product)
+            entries = functools.reduce(_interact_entries, parts)
+            place = slice(filled, filled := filled + len(entries.values))
+            positions[:, place], numbers[:, place] = (entries.positions + first).T, entries.values.T
+            first += entries.width
+        return even_rows(positions, numbers, tuple(self.feature_names))
+
     def targets(self, values: Mapping[str, Any], n_rows: int) -> ColumnBlocks:
         blocks = [block for name in self.formula.targets for block in _numbers(name, values[name])]
         y = _side_by_side(blocks, n_rows, self.target_names)
@@ -148,6 +181,17 @@ class Design:
         if coding.ndim == 1:
             return [coding.astype(values.dtype)[:, None] == values]
         return [coding.take(values, axis=1)]
+
+    def _entries(self, name: str, reduced: bool, values: Any) -> _Entries:
+        marked = self._codings[name, reduced].values if name in self.levels else None
+        if marked is None or marked.ndim == 2 or not len(marked):
+            columns = _stack(self._blocks(name, reduced, values))
+            return _Entries(np.arange(len(columns))[:, None], columns, len(columns))
+        # A baseline, or the code -1, has no dummy, and stores a zero in the first.
+        position_of = np.full(len(self.levels[name]) + 1, -1, np.int32)
+        position_of[marked] = np.arange(len(marked))
+        positions = position_of.take(values)[None]
+        return _Entries(positions.clip(0), positions >= 0, len(marked))
 
 
 def column_names(name: str, values: Any) -> list[str]:
@@ -174,6 +218,12 @@ def _interact(a: Numbers, b: Numbers) -> Numbers:
     with np.errstate(over="ignore"):  # The core names a column that overflows.
         products: Numbers = np.multiply(a[None], b[:, None], dtype=dtype)
     return products.reshape(len(a) * len(b), a.shape[1])
+
+
+def _interact_entries(a: _Entries, b: _Entries) -> _Entries:
+    positions = a.positions[None] + a.width * b.positions[:, None]
+    flat = positions.reshape(-1, positions.shape[-1])
+    return _Entries(flat, _interact(a.values, b.values), a.width * b.width)
 
 
 def _side_by_side(blocks: list[Numbers], n_rows: int, names: list[str]) -> ColumnBlocks:

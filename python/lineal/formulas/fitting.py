@@ -20,6 +20,7 @@ from lineal.formulas.rows import Missing
 from lineal.formulas.single import FormulaFit
 from lineal.formulas.sources import name_column, open_source
 from lineal.groups.fitting import fit_groups
+from lineal.inputs import ColumnBlocks
 from lineal.inputs.partitions import fold_edges
 from lineal.models.base import LinearModel, takes_moments
 from lineal.models.cross_validation import CrossValidatedModel
@@ -77,10 +78,11 @@ def fit_formula(
     passes = Passes(reader, parsed, not _is_unpenalized(model), has_intercept or absorb is not None)
 
     threads = thread_count(getattr(model, "n_jobs", None))
+    sparse = _can_stream(model) and not roles.groupings
 
     def batches() -> Iterator[Batch]:
         for rows in passes:
-            yield from encode(rows, passes.design, source)
+            yield from encode(rows, passes.design, source, sparse=sparse)
 
     def centred(means: LevelMeans) -> Iterator[Batch]:
         return (part for batch in batches() for part, _ in means.centre(batch, threads))
@@ -123,19 +125,19 @@ def _fit(model: Any, make_batches: Callable[[], Iterator[Batch]], source: Source
     """Through moments where the estimator allows it, so that one batch is held at a time."""
     batches = make_batches()
     first = list(itertools.islice(batches, 2))
-    is_stream = len(first) > 1
+    is_plain = len(first) == 1 and isinstance(first[0].x, ColumnBlocks)
     batches = itertools.chain(_drain(first), batches)
-    if is_stream and takes_moments(model):
-        parts = ((batch.x, batch.y, batch.weights) for batch in batches)
-        model.fit_moments(Moments.from_batches(parts, n_jobs=model.n_jobs))
-    elif is_stream and isinstance(model, CrossValidatedModel) and _has_plain_folds(model):
-        n_rows = sum(len(batch.rows) for batch in batches)
-        model.fit_fold_moments(_fold_moments(make_batches(), n_rows, model.cv, model.n_jobs))
-    else:
+    if is_plain or not _can_stream(model):
         x, y, weights, _ = gather(batches, source)
         if not isinstance(model, LinearModel):
             x, y = as_frame(x), as_frame(y)
         model.fit(x, y, **({} if weights is None else {"sample_weight": weights}))
+    elif isinstance(model, CrossValidatedModel):
+        n_rows = sum(len(batch.rows) for batch in batches)
+        model.fit_fold_moments(_fold_moments(make_batches(), n_rows, model.cv, model.n_jobs))
+    else:
+        parts = ((batch.x, batch.y, batch.weights) for batch in batches)
+        model.fit_moments(Moments.from_batches(parts, n_jobs=model.n_jobs))
 
 
 def _drain(batches: list[Batch]) -> Iterator[Batch]:
@@ -143,7 +145,9 @@ def _drain(batches: list[Batch]) -> Iterator[Batch]:
         yield batches.pop(0)
 
 
-def _has_plain_folds(model: CrossValidatedModel) -> bool:
+def _can_stream(model: Any) -> bool:
+    if not isinstance(model, CrossValidatedModel):
+        return takes_moments(model)
     is_count = isinstance(model.cv, int | np.integer) and int(model.cv) >= 2
     return is_count and getattr(model, "scoring", None) is None
 

@@ -53,6 +53,9 @@ class FormulaResult(Printable):
     def _predict(self, batch: Batch, source: Source, unseen: Unseen) -> Floats:
         raise NotImplementedError
 
+    def _takes_sparse(self) -> bool:
+        return False
+
     def _row_shape(self) -> tuple[int, ...]:
         n_targets = len(self.design.target_names)
         return () if n_targets == 1 else (n_targets,)
@@ -71,7 +74,8 @@ class FormulaResult(Printable):
         design = self.design
         for rows in read_rows(source, design.formula, design.states, self.roles, to_predict=True):
             result = np.full((rows.size, *self._row_shape(), *extra), np.nan)
-            for batch in encode(rows, design, source, unseen) if len(rows) else ():
+            batches = encode(rows, design, source, unseen, sparse=self._takes_sparse())
+            for batch in batches if len(rows) else ():
                 places = slice(None) if batch.rows.kept is None else batch.rows.kept
                 result[places] = compute(batch).reshape(-1, *result.shape[1:])
             yield result

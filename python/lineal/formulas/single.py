@@ -92,6 +92,9 @@ class FormulaFit(FormulaResult):
         blocks = ColumnBlocks([[x]], x.shape, tuple(self.design.feature_names))
         return y - self._apply(blocks).reshape(y.shape)
 
+    def _takes_sparse(self) -> bool:
+        return isinstance(self.estimator, LinearModel)
+
     def _apply(self, x: ColumnBlocks) -> Floats:
         model = self.estimator
         return np.asarray(model.predict(x if isinstance(model, LinearModel) else as_frame(x)))

@@ -43,6 +43,7 @@ class SparseArrays(NamedTuple):
     outer: Numbers
     inner: Numbers
     values: Numbers
+    names: Names | None = None
     ndim: int = 2
 
 
@@ -79,12 +80,20 @@ class Expansion:
 Matrix: TypeAlias = Numbers | ColumnBlocks | SparseArrays | Expansion
 
 
+def even_rows(columns: Numbers, values: Floats, names: Names) -> SparseArrays:
+    """A sparse matrix from two arrays with a row for each of its own, and equally many entries."""
+    n_rows, count = values.shape
+    starts = np.arange(n_rows + 1) * count
+    csr = _SPARSE_FORMATS.index("csr")
+    return SparseArrays((n_rows, len(names)), csr, starts, columns.ravel(), values.ravel(), names)
+
+
 def describe_column(names: Names | None, position: int) -> str:
     return str(position) if names is None else repr(names[position])
 
 
 def names_of(matrix: Matrix) -> Names | None:
-    return matrix.names if isinstance(matrix, ColumnBlocks | Expansion) else None
+    return None if isinstance(matrix, np.ndarray) else matrix.names
 
 
 def finite_array(matrix: Matrix, label: str) -> Floats:
