@@ -131,6 +131,13 @@ def test_a_mistake_gets_a_message_and_no_output(run, arguments, status, message)
     assert message in err
 
 
+def test_a_report_prints_in_any_encoding(run, monkeypatch):
+    monkeypatch.setattr("sys.stdout", output := io.TextIOWrapper(io.BytesIO(), "ascii"))
+    assert run("fit", "data.csv", "y ~ x")[0] == 0
+    output.seek(0)
+    assert r"Adjusted R\xb2" in output.read()
+
+
 def test_the_module_runs_and_shows_no_traceback(tmp_path):
     (tmp_path / "data.csv").write_text("y,x\n1,2\n2,n.d.\n3,5\n")
     command = [sys.executable, "-m", "lineal", "fit", "data.csv", "y ~ x"]

@@ -128,7 +128,7 @@ def test_no_row_is_lost_or_repeated_when_a_file_turns_untidy(write):
     np.testing.assert_array_equal(table["i"], np.arange(140_000))
 
 
-@pytest.mark.parametrize("cell", ['"2,239"', "n.d.", "$5", "12%", "1 250", "<0.1"])
+@pytest.mark.parametrize("cell", ['"2,239"', "n.d.", "$5", "12%", "1 250", "<0.1", "1_0"])
 @either_reader
 @pytest.mark.parametrize("before", [3, 30])
 def test_a_stray_cell_is_shown_with_its_place(write, cell, before):

@@ -140,6 +140,18 @@ def test_one_quoted_name_may_start_another(table):
     assert_close(X["I(`a b c` / `a b`)"], table.w / table.z, 0)
 
 
+def test_a_files_header_may_be_in_another_letter_case(table, tmp_path):
+    table = table[["y", "x", "z", "g", "w"]]
+    expected = lineal.fit_formula("y ~ x + z", table, weights="w")
+    path = FORMS["CSV"](table.rename(columns=str.upper), tmp_path)
+    for formula, weights in [("y ~ x + z", table.w.to_numpy()), ("y ~ . - g", "w")]:
+        fit = lineal.fit_formula(formula, path, weights=weights)
+        assert_close(fit.coef.to_numpy(), expected.coef.to_numpy(), 1e-13)
+    assert_close(expected.predict(path), expected.predict(table), 0)
+    with pytest.raises(ValueError, match="no column 'x'"):
+        lineal.fit_formula("Y ~ X + x", path)
+
+
 def test_names_with_dots(table):
     fit = lineal.fit_formula("y ~ log(Petal.Width)", table.rename(columns={"z": "Petal.Width"}))
     assert_close(fit.matrices()[0].iloc[:, 0], np.log(table.z.to_numpy()), 1e-15)
@@ -171,6 +183,7 @@ def test_the_dot_leaves_out_columns_with_another_role(table):
         ("y ~ . - Firm", "did you mean 'firm'"),
         ("y ~ log(qqq)", "no column 'qqq'; it has 'x', 'z'"),
         ("y ~ log(g)", "needs numbers, but meets text such as"),
+        ("y ~ I(k == '2')", "compares numbers with text"),
         ("g ~ x", "needs numbers"),
         ("y ~ I(x.mean())", "same for all rows"),
         ("y ~ I(2)", "uses no column"),

@@ -33,6 +33,7 @@ def assert_labels(values, expected):
         lambda words: pl.Series(words, dtype=pl.Categorical),
         lambda words: pl.DataFrame({"g": words}),
         pa.array,
+        lambda words: pa.array(words, pa.string_view()),
         lambda words: pa.chunked_array(
             [pa.array(words[:2]).dictionary_encode(), pa.array(words[2:]).dictionary_encode()]
         ),

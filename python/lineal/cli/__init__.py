@@ -1,5 +1,6 @@
 """The ``lineal`` command."""
 
+import io
 import re
 import sys
 import warnings
@@ -23,6 +24,10 @@ def _show_warning(message: object, *_: object, **__: object) -> None:
 
 def main(arguments: Sequence[str] | None = None) -> None:
     """Exits with 1 for a mistake in the data or the formula, and 2 for one in the arguments."""
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(
+            errors="backslashreplace"
+        )  # Not every encoding has R² and the names.
     try:
         require("typer", "cli")
         from lineal.cli.commands import app

@@ -33,10 +33,14 @@ class Block(NamedTuple):
         return tail[_after_last_line(tail) :].decode(errors="replace")
 
 
+def is_compressed(path: Path) -> bool:
+    return path.suffix.lower() == ".gz"
+
+
 def read_blocks(path: Path, encoding: str, size: int, skip: int = 0) -> Generator[Block]:
     """Blocks of about ``size`` bytes, from below the first ``skip`` lines."""
     try:
-        with gzip.open(path) if path.suffix == ".gz" else path.open("rb") as file:
+        with gzip.open(path) if is_compressed(path) else path.open("rb") as file:
             chunks: Iterable[bytes] = iter(lambda: file.read(size), b"")
             if encoding != "utf-8":
                 chunks = map(str.encode, codecs.iterdecode(chunks, encoding))

@@ -86,7 +86,7 @@ class NumberStyle:
         cell = cell.translate(_TO_ASCII)
         if self.thousands and is_grouped(cell, self.thousands):
             cell = "".join(cell.split(None if self.thousands.isspace() else self.thousands))
-        if self.decimal != "." and "." in cell:
+        if "_" in cell or (self.decimal != "." and "." in cell):  # Python would take 1_0 for 10.
             raise ValueError(cell)
         return float(cell.replace(self.decimal, "."))
 

@@ -11,6 +11,7 @@ from lineal._types import Input
 from lineal.files.source import Column, Columns, Source
 from lineal.inputs.labels import read_labels
 from lineal.inputs.tables import (
+    as_narwhals,
     as_table,
     column_at,
     column_names,
@@ -53,7 +54,7 @@ def read_series(series: Any, name: str, as_label: bool) -> Column:
         return _read_pandas(series, label, as_label)
     series = as_table(series)
     if str(series.dtype if is_polars(series) else series.type) not in _FLOATS:
-        wrapped = narwhals.from_native(series, series_only=True)
+        wrapped = as_narwhals(series)
         if as_label or not (wrapped.dtype.is_numeric() or wrapped.dtype == narwhals.Boolean):
             return _read_categories(wrapped, label)
     return join_chunks(read_column(series, label))
@@ -90,13 +91,21 @@ def _read_categories(series: Any, label: str) -> Column:
     return column
 
 
+def _from_columns(columns: Mapping[Any, Input]) -> Any:
+    try:
+        return pd.DataFrame(columns, copy=False)
+    except ValueError as error:
+        example = "{'x': [1.5], 'g': ['a']}"
+        raise ValueError(f"a dictionary needs columns of equal length, as in {example}") from error
+
+
 class Frame(Source):
     """A pandas, Polars or Arrow table, or a dictionary of columns."""
 
     name = "the table"
 
     def __init__(self, data: Input) -> None:
-        table = as_table(pd.DataFrame(data, copy=False) if isinstance(data, Mapping) else data)
+        table = as_table(_from_columns(data) if isinstance(data, Mapping) else data)
         if table is None or is_column(table):
             raise TypeError(
                 "data must be a pandas, Polars or Arrow table, a dictionary of columns or a "

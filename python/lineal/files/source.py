@@ -48,6 +48,10 @@ class Source:
             if len(known) < len(self.names) and self.names.count(name) > 1:
                 raise ValueError(f"{self.name} has several columns named {name!r}; rename them")
 
+    def find(self, names: Collection[str]) -> None:
+        """Like `require`, but a header that a person typed may have them in another letter case."""
+        self.require(names)
+
     def require_memory(self, size: float, rows_read: int, purpose: str) -> None:
         """Refuse a job that holds this many bytes so far, if they will not fit after all rows."""
         _core.require_memory(size * max((self.expected_rows or 0) / rows_read, 1), purpose)

@@ -14,7 +14,7 @@ import numpy as np
 import pandas as pd
 
 from lineal._optional import require
-from lineal.files.blocks import read_blocks
+from lineal.files.blocks import is_compressed, read_blocks
 from lineal.files.cells import Kind, NumberStyle, kind_of
 from lineal.files.file import File, batch_rows
 from lineal.files.layout import find_decimal, find_layout
@@ -68,7 +68,7 @@ class TextFile(File):
         ]
         self.names = [name for name, _ in columns]
         self._position = dict(columns)
-        if path.suffix != ".gz":
+        if not is_compressed(self.path):
             self.expected_rows = len(lines) * self.path.stat().st_size // sum(map(len, lines))
         self._untidy = UntidyParser(self.name, layout, self._style, self._sample)
         #: The line at which to start looking for a row, for the first row of each block so far.
@@ -97,6 +97,14 @@ class TextFile(File):
         except ValueError as error:
             joint = "," if str(error).startswith("line") else ":"
             raise ValueError(f"{self.name}{joint} {error}") from None
+
+    def find(self, names: Collection[str]) -> None:
+        for name in sorted(set(names).difference(self.names)):
+            alike = [own for own in self.names if own.casefold() == name.casefold()]
+            if len(alike) == 1 and alike[0] not in names:
+                self.names = [name if own in alike else own for own in self.names]
+                self._position[name] = self._position.pop(alike[0])
+        self.require(names)
 
     def keep_exact(self, text: Collection[str]) -> list[str]:
         """Take these columns as text. Returns those whose whole numbers a float would round."""

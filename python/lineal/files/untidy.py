@@ -100,7 +100,7 @@ class UntidyParser:
         return j < len(self._sample) and cell not in self._sample[j][:-1]
 
     def _numbers(self, cells: Sequence[str], name: str, records: list[Record]) -> Floats:
-        if self._style == NumberStyle():
+        if self._style == NumberStyle() and "_" not in "".join(cells):
             with suppress(ValueError):
                 return np.fromiter(map(float, cells), np.float64, len(cells))
         numbers = np.empty(len(cells))

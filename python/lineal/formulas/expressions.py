@@ -9,6 +9,7 @@ import ast
 import re
 from collections.abc import Callable, Iterator, Mapping
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -122,6 +123,13 @@ def as_floats(values: Any) -> Any:
     return np.asarray(values, dtype=np.float64)
 
 
+def _compare(function: Callable[..., Any], left: Any, right: Any) -> Any:
+    try:
+        return function(np.asarray(left), np.asarray(right))
+    except TypeError:
+        raise ValueError("it compares numbers with text, or other values of two kinds") from None
+
+
 def replace_quoted_names(text: str, replace: Callable[[str], str]) -> str:
     """Replace each name between backticks, and those."""
     return _TEXT_OR_QUOTED_NAME.sub(lambda found: found[1] or replace(found[2]), text)
@@ -209,8 +217,7 @@ def _node(tree: ast.expr, depth: int = 0) -> Node:
         case ast.UnaryOp(op, operand) if type(op) in _ARITHMETIC:
             return of_numbers(_ARITHMETIC[type(op)], operand)
         case ast.Compare(left, [op], [right]) if type(op) in _COMPARISONS:
-            compare = _COMPARISONS[type(op)]
-            return of_any(lambda a, b: compare(np.asarray(a), np.asarray(b)), left, right)
+            return of_any(partial(_compare, _COMPARISONS[type(op)]), left, right)
         case ast.Call(ast.Name("Q"), [ast.Constant(value=str() as name)], []):
             return Node(name)
         case ast.Call(ast.Name("I"), [operand], []):

@@ -56,6 +56,8 @@ def fit_formula(
     Returns:
         A `FormulaFit`, or with ``by`` a `GroupedFormulaFit`.
     """
+    if not isinstance(formula, str):
+        raise TypeError(f"formula must be text such as 'y ~ a + b', not {type(formula).__name__}")
     check_choice("missing", missing, ("raise", "drop"))
     if absorb is not None and by is not None:
         raise ValueError("absorb and by cannot be combined; write the effect as a term with C()")
@@ -67,7 +69,9 @@ def fit_formula(
     set_aside = [*roles.groupings, *([] if weights is None else [weights])]
     if not all(isinstance(name, str) for name in set_aside):
         raise TypeError("absorb takes the name of one column, and by takes one or several names")
-    source.require(set_aside)
+    if len(set(groups)) < len(groups):
+        raise ValueError(f"by names a column twice: {by!r}")
+    source.find(set_aside)
     parsed = parse_formula(formula, source, set_aside)
 
     model = LinearRegression(collinear="drop") if estimator is None else clone(estimator)

@@ -44,6 +44,8 @@ def describe_text(column: Column) -> str:
     if not isinstance(values[0], str) and not pd.api.types.is_number(values[0]):
         return f"values of type {type(values[0]).__name__}"
     texts = level_texts(values)
+    if not any(isinstance(value, str) for value in values):
+        return f"categories such as {texts[0]}"
     odd = pd.isna(pd.to_numeric(texts, errors="coerce"))
     return f"text such as {texts[odd.argmax()]!r}"
 

@@ -56,8 +56,6 @@ class Formula:
 
 def parse_formula(text: str, source: Source, set_aside: Collection[str]) -> Formula:
     """``.`` stands for the columns that are neither on the left nor ``set_aside``."""
-    if not isinstance(text, str):
-        raise TypeError(f"formula must be text such as 'y ~ a + b', not {type(text).__name__}")
     safe = replace_quoted_names(text, lambda name: f" {_disguise(name)} ")
     try:
         tree = _PARSER.get_ast(safe)
@@ -135,7 +133,7 @@ def _check_tree(tree: Any, source: Source) -> list[str]:
             _check_operator(node.operator.symbol, *node.args)
         else:
             named += _columns(node)
-    source.require(named)
+    source.find(named)
     return left
 
 

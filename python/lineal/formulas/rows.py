@@ -97,6 +97,7 @@ class RowReader:
         as_values = {name for f in factors.values() if not f.is_label for name in f.columns}
         # Rows must be counted even when no column is needed.
         self._names = list(dict.fromkeys([*self._needed, *carried])) or [source.names[0]]
+        source.find(self._names)
         self._labels = as_labels | (set(self._names) - as_values)
         self._used_both_ways = as_labels & as_values
 

@@ -71,6 +71,8 @@ class FormulaFit(FormulaResult):
         """The intercept and the coefficients as a pandas series; a frame for many targets."""
         model, targets = self.estimator, self.design.target_names
         names, values = self.design.feature_names, np.reshape(model.coef_, (len(targets), -1)).T
+        if len(values) != len(names):
+            raise AttributeError("the coefficients are not those of the terms; see estimator.coef_")
         if getattr(model, "fit_intercept", False):
             names, values = ["Intercept", *names], np.vstack([model.intercept_, values])
         table = pd.DataFrame(values, index=names, columns=targets)

@@ -90,7 +90,10 @@ def diagnose(model: LinearModel, X: Input, y: Input, sample_weight: Input = None
         X: The rows that it was fitted with, like ``y`` and ``sample_weight``.
     """
     if not isinstance(model, LinearModel):
-        raise TypeError(f"diagnose takes a linear model of lineal's, not {type(model).__name__}")
+        raise TypeError(
+            f"diagnose takes a linear model of lineal's, not {type(model).__name__}; for a "
+            "formula, write diagnose(fit.estimator, *fit.matrices())"
+        )
     data = model._read_rows(X, y, sample_weight)
     if data.weights is not None:
         _core.check_weights(data.weights)

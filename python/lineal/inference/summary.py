@@ -106,6 +106,8 @@ def summarize_rows(
 ) -> FitReport:
     """`summarize` for rows that are all in memory, or are not given."""
     check_clusters(options["cov_type"], clusters)
+    if isinstance(X, str):
+        raise TypeError(f"summary takes the rows first, as in summary(X, y, cov_type={X!r})")
     if X is None:
         if y is not None or sample_weight is not None:
             raise ValueError("summary takes y and sample_weight only together with X")

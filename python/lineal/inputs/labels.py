@@ -7,7 +7,7 @@ import numpy as np
 from lineal import _core
 from lineal._types import Input, Numbers
 from lineal.inputs.dataset import require_same_index
-from lineal.inputs.tables import as_table, is_pandas, split_columns
+from lineal.inputs.tables import as_narwhals, as_table, is_pandas, split_columns
 
 
 class Labels(NamedTuple):
@@ -105,9 +105,7 @@ def _read_column(column: Any, label: str) -> Labels:
         codes, firsts = _encode(column.to_numpy() if plain else column.factorize()[0])
         keys = column.iloc[firsts].to_numpy()
     else:
-        import narwhals
-
-        column = narwhals.from_native(column, series_only=True)
+        column = as_narwhals(column)
         if column.null_count():
             raise _missing(label, column.is_null().arg_true()[0])
         codes, firsts = _encode(_stand_ins(column))

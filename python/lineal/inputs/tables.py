@@ -67,6 +67,15 @@ def as_table(values: Input) -> Any:
     return values if isinstance(values, pyarrow.Table | pyarrow.ChunkedArray) else None
 
 
+def as_narwhals(column: Any) -> Any:
+    """One interface to a Polars or Arrow column, for work that outweighs the cost of a wrapper."""
+    import narwhals
+
+    if not is_polars(column) and column.type == "string_view":
+        column = column.cast("large_string")  # Arrow cannot pick rows of the former.
+    return narwhals.from_native(column, series_only=True)
+
+
 def is_column(table: Any) -> bool:
     """Whether a result of `as_table` is one column alone."""
     return not hasattr(type(table), "columns")
@@ -76,7 +85,9 @@ def column_names(table: Any) -> Names | None:
     """None for a lone column that has no name."""
     if is_column(table):
         name = getattr(table, "name", None)
-        return None if name in (None, "") else (_plain_name(name),)
+        return (
+            None if name is None or (isinstance(name, str) and not name) else (_plain_name(name),)
+        )
     if not is_pandas(table):
         return tuple(table.columns if is_polars(table) else table.schema.names)
     names = table.columns.tolist()

@@ -8,7 +8,7 @@ from scipy import stats
 from lineal._types import Floats, Input
 from lineal.inference.diagnostics import Diagnostics, diagnose
 from lineal.inference.estimate import is_least_squares
-from lineal.inference.report import FitReport
+from lineal.inference.report import FitReport, IntervalReport
 from lineal.inputs.dataset import require_same_index
 from lineal.models.base import LinearModel
 from lineal.plot import canvas
@@ -124,14 +124,18 @@ def coefficients(
         target: Which target to show.
         ax: Where to draw.
     """
-    report: Any = model if isinstance(model, FitReport) else model.summary()
+    report = model if isinstance(model, FitReport) else model.summary()
+    if not isinstance(report, FitReport):
+        raise TypeError(f"plot.coefficients takes one fit, not a {type(model).__name__}")
     k, count = check_target(target, len(report.target_names)), len(report.names)
     coef, standard = (
         np.reshape(v, (-1, count))[k] for v in (report.coef, report.standardized_coef)
     )
-    has_intervals = hasattr(report, "conf_int")
-    bounds = report.conf_int(level).reshape(-1, count, 2)[k].T if has_intervals else [coef, coef]
-    values = np.array([coef, *bounds])
+    text = "standardised coefficient" if standardized else "coefficient"
+    values = np.array([coef] * 3)
+    if isinstance(report, IntervalReport):
+        values[1:] = report.conf_int(level).reshape(-1, count, 2)[k].T
+        text += f", with its {100 * level:g}% interval"
     if standardized:
         values *= np.divide(standard, coef, out=np.zeros(count), where=coef != 0)
 
@@ -148,8 +152,5 @@ def coefficients(
     ax.plot(values[0, shown], places, "o", color=BLUE, markersize=5.5)
     ax.set_yticks(places, [report.names[j] for j in shown], **PLAIN)
     ax.set_ylim(len(shown) - 0.4, -0.6)
-    text = "standardised coefficient" if standardized else "coefficient"
-    canvas.label(
-        ax, f"{text}, with its {100 * level:g}% interval" if has_intervals else text, "", title
-    )
+    canvas.label(ax, text, "", title)
     return ax
