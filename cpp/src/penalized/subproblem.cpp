@@ -6,7 +6,7 @@ namespace lineal {
 namespace {
 
 // The sweeps between two extrapolations.
-constexpr int run_length = 5;
+constexpr int run_length = 6;
 
 // The share of the error that a sweep leaves at best, and beyond which conjugate gradients win.
 constexpr double quickest_rate = 0.25;
