@@ -25,6 +25,9 @@ from lineal.problem import Problem
 _MOST_PARTS = 4096
 _MOST_BYTES = 2**29
 
+# Finishing a part and adding it to its sets takes about as long as reading this many rows.
+_ROWS_PER_PART = 4096
+
 
 class Fold(NamedTuple):
     train: Problem
@@ -114,12 +117,12 @@ def _counts(rows: Input, n_rows: int) -> Numbers:
 
 
 def _partitions(splits: Iterable[_Split], n_rows: int, most: int) -> Iterator[_Partition]:
-    """Cuts the rows by one split after another, and starts again when parts come too quickly."""
+    """Cuts the rows by one split after another, and starts again when a new reading costs less."""
     labels = np.zeros(n_rows, np.intp)
     cuts: list[tuple[Numbers, Numbers, Numbers]] = []
     for train, test in splits:
         finer, cut = _cut(labels, train, test)
-        if cuts and len(cut[0]) > min(most, 2 * len(cuts) + 16):
+        if cuts and len(cut[0]) > min(most, max(2 * len(cuts) + 16, n_rows // _ROWS_PER_PART)):
             yield _trace(labels, cuts)
             cuts = []
             finer, cut = _cut(np.zeros(n_rows, np.intp), train, test)

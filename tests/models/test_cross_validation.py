@@ -106,16 +106,34 @@ def test_folds_read_every_layout(layout, cv):
     assert_close(found.moments_.x_cov, np.cov(X.T, ddof=0), 1e-12)
 
 
+def test_long_shuffled_columns_are_read_in_stretches():
+    X, y = regression(70_000, 33)
+    weights = np.arange(len(X)) % 3 * (np.arange(len(X)) > 36_000)
+    cv = model_selection.KFold(4, shuffle=True, random_state=0)
+    found, alone, expected = (
+        lineal.LassoCV(alphas=5, cv=cv, n_jobs=threads).fit(layout(X), y, weights)
+        for layout, threads in ((np.asfortranarray, 2), (np.asfortranarray, 1), (np.asarray, 2))
+    )
+    np.testing.assert_array_equal(found.mse_path_, alone.mse_path_)
+    assert_close(found.mse_path_, expected.mse_path_, 1e-12)
+
+
 @pytest.mark.parametrize(
-    "cv", [50, model_selection.KFold(50, shuffle=True, random_state=0)], ids=str
+    ("rows", "cv", "splits"),
+    [
+        (200, 50, 50),
+        (200, model_selection.KFold(50, shuffle=True, random_state=0), 50),
+        (140_000, model_selection.ShuffleSplit(5, random_state=0), 5),
+    ],
+    ids=["consecutive", "shuffled", "overlapping"],
 )
-def test_tall_data_is_read_once(cv, monkeypatch):
+def test_tall_data_is_read_once(rows, cv, splits, monkeypatch):
     readings = []
     read = _core.accumulate_by_label
     monkeypatch.setattr(_core, "accumulate_by_label", lambda *a: readings.append(1) or read(*a))
     for name in ("accumulate", "predict"):
         monkeypatch.delattr(_core, name)
-    assert lineal.LassoCV(cv=cv).fit(*regression(200)).mse_path_.shape == (100, 50)
+    assert lineal.LassoCV(cv=cv).fit(*regression(rows)).mse_path_.shape == (100, splits)
     assert len(readings) == 1
 
 

@@ -36,7 +36,8 @@ class SparseColumns final : public Columns {
     split(count, piece, reads, [&](Range range) {
       MatrixXd& part = parts[range.first / piece];
       part.setZero(states.rows(), states.cols());
-      scatter(features.subspan(range.first, range.count), values + range.first * states.cols(), part);
+      scatter(features.subspan(range.first, range.count), values + range.first * states.cols(),
+              part);
     });
     for (const MatrixXd& part : parts) {
       if (part.size() > 0) states += part;
