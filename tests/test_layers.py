@@ -12,6 +12,7 @@ LOWEST_FIRST = [
     "exceptions",
     "inputs",
     "moments",
+    "scoring",
     "problem",
     "folds",
     "penalized",

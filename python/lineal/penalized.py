@@ -1,7 +1,7 @@
 """Coordinate descent: its options, the choice between rows and moments, and its result."""
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Literal, NamedTuple
 
 import numpy as np
@@ -12,6 +12,7 @@ from lineal.exceptions import warn_not_converged
 from lineal.inputs import Dataset
 from lineal.inputs.tables import Names
 from lineal.problem import Problem
+from lineal.scoring import error_moments, spreads
 
 # From this many features on, a few passes over the rows cost less than their moments.
 _MANY_FEATURES = 600
@@ -118,14 +119,19 @@ def _most_held_columns(problem: Problem, options: PenalizedOptions, schedule: Sc
     return most if most >= 100 else 0
 
 
-def predict_path(data: Dataset, path: Path, threads: int) -> Iterator[Floats]:
-    """Rows × targets of predictions at each alpha in turn."""
+def _predict_pieces(data: Dataset, path: Path, threads: int) -> Iterator[Floats]:
+    """The predictions at a few alphas at a time, side by side."""
     _, targets, p = path.coef.shape
     step = max(1, PIECE // (data.n_rows * targets))
     for first in range(0, len(path.alphas), step):
         coef = path.coef[first : first + step].reshape(-1, p).T
-        piece = _core.predict(data.x, coef, path.intercept[first : first + step].ravel(), threads)
-        yield from np.hsplit(piece, piece.shape[1] // targets)
+        yield _core.predict(data.x, coef, path.intercept[first : first + step].ravel(), threads)
+
+
+def predict_path(data: Dataset, path: Path, threads: int) -> Iterator[Floats]:
+    """Rows × targets of predictions at each alpha in turn."""
+    for piece in _predict_pieces(data, path, threads):
+        yield from np.hsplit(piece, piece.shape[1] // data.schema.n_targets)
 
 
 def root_mean_squares(problem: Problem, path: Path) -> Floats:
@@ -135,13 +141,11 @@ def root_mean_squares(problem: Problem, path: Path) -> Floats:
         coef = path.coef.reshape(-1, problem.schema.n_features).T
         errors = _core.errors_from_moments(source, coef, path.intercept.ravel(), problem.threads)
         return errors.reshape(path.intercept.shape)
-    weights = np.ones(source.n_rows) if source.weights is None else source.weights
-    rows = np.flatnonzero(weights)
-    y, shares = _core.to_dense(source.y)[rows], weights[rows] / weights.sum()
-    # Dividing by the size of y keeps the squares from overflowing or vanishing.
-    size = np.abs(y).max(axis=0)
-    size[size == 0] = 1
-    predictions = predict_path(source, path, problem.threads)
-    roots: Floats = np.sqrt([shares @ ((y - values[rows]) / size) ** 2 for values in predictions])
-    roots *= size
-    return roots
+    rows = slice(None) if source.weights is None else np.flatnonzero(source.weights)
+    y = _core.to_dense(source.y)[rows]
+    weights = None if source.weights is None else source.weights[rows]
+    roots = []
+    for piece in _predict_pieces(source, path, problem.threads):
+        repeated = replace(source, y=np.tile(y, piece.shape[1] // y.shape[1]), weights=weights)
+        roots.append(spreads(error_moments(repeated, piece[rows], problem.threads))[0])
+    return np.concatenate(roots).reshape(path.intercept.shape)

@@ -19,8 +19,8 @@ from lineal.inputs.dataset import require_same_index
 from lineal.inputs.tables import Names, slice_rows
 from lineal.models.base import Estimator, LinearModel, MomentModel, takes_moments
 from lineal.models.linear_regression import LinearRegression
-from lineal.models.scoring import r_squared
 from lineal.moments import Moments
+from lineal.scoring import r_squared
 
 # Another library's transformer is asked for about this many values at a time.
 _BLOCK_VALUES = 2**19

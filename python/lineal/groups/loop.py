@@ -11,7 +11,7 @@ from lineal import _core
 from lineal._types import Input, Numbers
 from lineal.groups.fits import STATUSES, Fits
 from lineal.inputs import Dataset, Matrix
-from lineal.models.scoring import error_moments, spreads
+from lineal.scoring import error_moments, spreads
 
 
 def _as_array(matrix: Matrix) -> Numbers:

@@ -27,7 +27,7 @@ from lineal.inputs import Dataset
 from lineal.inputs.dataset import feature_names, target_names
 from lineal.models.base import LinearModel
 from lineal.models.bayes import BayesianRegression
-from lineal.models.scoring import error_moments
+from lineal.scoring import error_moments
 
 
 def check_clusters(cov_type: object, clusters: Input) -> None:

@@ -15,9 +15,9 @@ from lineal.exceptions import warn
 from lineal.inputs import Dataset, Matrix, Schema, read_dataset, read_features
 from lineal.inputs.matrix import names_of
 from lineal.inputs.partitions import any_dask, map_partitions, sum_over_partitions
-from lineal.models.scoring import error_moments, explained_share
 from lineal.moments import Moments, partitioned_moments
 from lineal.problem import Problem, require_representable
+from lineal.scoring import error_moments, explained_share
 
 if TYPE_CHECKING:
     from lineal.inference.estimate import WeightKind
@@ -189,7 +189,7 @@ class LinearModel(RegressorMixin, Estimator):  # type: ignore[misc]
 
     def _errors(self, X: Input, y: Input, sample_weight: Input) -> Moments:
         data = self._read_rows(X, y, sample_weight)
-        return error_moments(data, self._predict(data.x))
+        return error_moments(data, self._predict(data.x), thread_count(self.n_jobs))
 
     def _problem(
         self, schema: Schema, data: Dataset | None = None, moments: Moments | None = None

@@ -1,4 +1,4 @@
-"""R², from moments, so that the scores of partitions add up."""
+"""Squared errors and R², from moments, so that the scores of partitions add up."""
 
 import numpy as np
 
@@ -8,12 +8,12 @@ from lineal.inputs import ColumnBlocks, Dataset, Schema
 from lineal.moments import Moments
 
 
-def error_moments(data: Dataset, predicted: Floats) -> Moments:
+def error_moments(data: Dataset, predicted: Floats, threads: int = 0) -> Moments:
     """The moments of the targets and then their errors, against no features."""
     y = _core.to_dense(data.y)
     both = ColumnBlocks([[y], [y - predicted.reshape(y.shape)]], (len(y), 2 * y.shape[1]), None)
     rows = Dataset(y[:, :0], both, data.weights, len(y), Schema(0, both.shape[1], False))
-    return Moments.from_dataset(rows, 0)
+    return Moments.from_dataset(rows, threads)
 
 
 def spreads(errors: Moments, *, centred: bool = True) -> tuple[Floats, Floats]:
