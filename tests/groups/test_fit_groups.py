@@ -188,9 +188,10 @@ def test_any_kind_of_features(convert):
 @pytest.mark.parametrize("count", [5, 3000])
 def test_a_large_column_major_array_gives_the_same_fits(count):
     X, y, groups = grouped(180_000, 12, count)
-    expected = fit_groups(LinearRegression(), X, y, groups).coef
+    weights = np.arange(len(y)) % 3
+    expected = fit_groups(LinearRegression(), X, y, groups, weights).coef
     X = np.asfortranarray(X)
-    assert np.array_equal(fit_groups(LinearRegression(), X, y, groups).coef, expected)
+    assert np.array_equal(fit_groups(LinearRegression(), X, y, groups, weights).coef, expected)
     X[170_000, 11] = np.inf
     with pytest.raises(ValueError, match="infinity in row 170000, column 11"):
         fit_groups(LinearRegression(), X, y, groups)

@@ -8,7 +8,8 @@ from sklearn.base import clone
 from sklearn.utils.estimator_checks import parametrize_with_checks
 
 import lineal
-from lineal import BayesianRegression
+from lineal import BayesianRegression, _core
+from lineal.inputs import ColumnBlocks, read_dataset
 from tests.helpers import assert_close, parameters, regression, streamed
 from tests.reference.bayes import posterior
 
@@ -95,6 +96,27 @@ def test_learnt_precisions_maximise_the_evidence(fixed, collinear):
     found = posterior(X, y, model.prior_precision_, model.noise_precision_, 0.3)
     assert_close(parameters(model), found.mean, 1e-11)
     assert_close(model.log_evidence_, found.log_evidence, 1e-11)
+
+
+@pytest.mark.parametrize("shape", [(60, 17), (900, 301), (130, 330)])
+def test_the_evidence_of_many_features_is_stationary(shape):
+    X, y = regression(*shape, targets=2, noise=shape[1] ** 1.5)
+    X *= np.logspace(-1, 1, shape[1])
+    model, threaded = (BayesianRegression(scaling=None, n_jobs=k).fit(X, y) for k in (1, 3))
+    assert_close(threaded.coef_, model.coef_, 0)
+    squares = np.linalg.svd(X - X.mean(axis=0), compute_uv=False) ** 2
+    ratios = model.prior_precision_ / model.noise_precision_
+    determined = (squares / (squares + ratios[:, None])).sum(axis=1)
+    rss = ((y - model.predict(X)) ** 2).sum(axis=0)
+    np.testing.assert_allclose(model.prior_precision_ * (model.coef_**2).sum(axis=1), determined, 1e-9)
+    np.testing.assert_allclose(model.noise_precision_ * rss, len(y) - 1 - determined, 1e-9)
+
+
+def test_the_core_refuses_a_problem_without_features():
+    data = read_dataset(ColumnBlocks([], (5, 0), None), np.arange(5.0))
+    state = lineal.Moments.from_dataset(data, 1).state
+    with pytest.raises(ValueError, match="needs a feature"):
+        _core.solve_posteriors(state, True, False, None, None, np.zeros((0, 1)), None, None, 1)
 
 
 def test_the_normal_gamma_prior_is_learnt_too():

@@ -19,17 +19,42 @@ def test_the_intercept_of_sparse_input():
     np.testing.assert_allclose(parameters(model), [100, 1, 2], rtol=1e-9)
 
 
-@pytest.mark.parametrize("batch_size", [1, 4])
-@pytest.mark.parametrize("layout", [np.asarray, np.asfortranarray, sparse.csr_array])
-def test_each_step_is_the_textbook_one(batch_size, layout):
-    X, y = regression(40, 11)
-    X[np.abs(X) < 0.5] = 0
-    A = np.column_stack([np.ones(len(X)), (X - X.mean(axis=0)) / X.std(axis=0)])
-    theta = np.zeros(12)
-    for rows in np.arange(40).reshape(-1, batch_size):
-        theta += 0.02 * A[rows].T @ (y[rows] - A[rows] @ theta) / batch_size
-    model = StochasticGradientDescent(batch_size=batch_size, learning_rate=0.02, shuffle=False)
-    assert_close(model.partial_fit(layout(X), y).predict(X), A @ theta, 1e-13)
+def scaled(X):
+    return np.column_stack([np.ones(len(X)), (X - X.mean(axis=0)) / X.std(axis=0)])
+
+
+@pytest.mark.parametrize("batch_size", [1, 7])
+@pytest.mark.parametrize("p", [1, 8, 27, 50])
+@pytest.mark.parametrize(
+    "layout",
+    [np.asarray, np.asfortranarray, np.float32, np.int16, sparse.csr_array, sparse.csc_array],
+)
+@pytest.mark.filterwarnings("ignore::sklearn.exceptions.ConvergenceWarning")
+def test_each_step_is_the_textbook_one(batch_size, p, layout):
+    X, y = regression(40, p)
+    X = (2 * X).round()
+    A, theta, after = scaled(X), np.zeros(p + 1), []
+    for _ in range(4):
+        for first in range(0, 40, batch_size):
+            rows = slice(first, first + batch_size)
+            theta += 0.01 * A[rows].T @ (y[rows] - A[rows] @ theta) / batch_size
+        after.append(A @ theta)
+    model = StochasticGradientDescent(
+        batch_size=batch_size, learning_rate=0.01, shuffle=False, max_iter=4
+    )
+    assert_close(model.partial_fit(layout(X), y).predict(X), after[0], 1e-13)
+    assert_close(model.fit(layout(X), y).predict(X), after[3], 1e-13)
+
+
+def test_wide_data_ends_at_the_shortest_fit_of_the_rows_that_count():
+    X, y = regression(130, 700)
+    X[0] = 1e308
+    model = StochasticGradientDescent(random_state=0).fit(X, y, np.arange(130) % 10 > 0)
+    counted = np.arange(130) % 10 > 0
+    X, y = X[counted], y[counted]
+    expected = np.linalg.lstsq(scaled(X)[:, 1:], y - y.mean(), rcond=1e-10)[0] / X.std(axis=0)
+    assert_close(model.predict(X), y, 1e-11)
+    assert_close(model.coef_, expected, 1e-10)
 
 
 @pytest.mark.parametrize("n", [50, 20_000])

@@ -20,9 +20,9 @@ bool pays_to_arrange(const Matrix& x, std::span<const Index> order) {
   }
   Index far = 0;
   for (std::size_t i = 1; i < order.size(); i += 16) {
-    far += static_cast<Index>(std::abs(order[i] - order[i - 1]) >= 4);
+    far += static_cast<Index>(std::abs(order[i] - order[i - 1]) > 1);
   }
-  return 32 * far > std::ssize(order);
+  return 64 * far > std::ssize(order);
 }
 
 /// The position of each row.
