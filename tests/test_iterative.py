@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from scipy import sparse
 
@@ -46,6 +46,7 @@ def flawed(rng, shape, flaws):
     fit_intercept=st.booleans(),
     seed=st.integers(0, 1000),
 )
+@example(shape=(200, 8), flaws={"tiny", "offset", "twins"}, layout=sparse.csc_array, scale=1, weighted=False, factored=False, fit_intercept=False, seed=41)
 def test_agrees_with_numpy(shape, flaws, layout, scale, weighted, factored, fit_intercept, seed):
     rng = np.random.default_rng(seed)
     X = flawed(rng, shape, flaws)

@@ -2,6 +2,7 @@
 // passes, and the correction to the least norm in the input's units.
 
 #include <algorithm>
+#include <random>
 
 #include "runtime/message.hpp"
 #include "solvers/lsmr.hpp"
@@ -204,7 +205,13 @@ class IterativeFit {
       const VectorXd image = design_.times(scales.cwiseProduct(v));
       return v - solver.solve(image, VectorXd::Zero(1), converged);
     };
-    const VectorXd metric = (scales / scales.maxCoeff()).cwiseAbs2();
+    // An irregular vector shows which columns depend on others. The rest would only add noise.
+    VectorXd probe(x.size());
+    std::minstd_rand generator;  // NOLINT(bugprone-random-generator-seed): results must repeat.
+    for (double& value : probe) value = static_cast<double>(generator()) * 0x1p-30 - 1;
+    VectorXd metric = (null_part(probe).array().abs() > noise).select(scales, 0.0);
+    if (metric.isZero(0)) return;
+    metric = (metric / metric.maxCoeff()).cwiseAbs2();
     const double unit = unit_above(x.cwiseAbs().maxCoeff());
     x /= unit;
     VectorXd direction = VectorXd::Zero(x.size());
