@@ -46,7 +46,16 @@ def flawed(rng, shape, flaws):
     fit_intercept=st.booleans(),
     seed=st.integers(0, 1000),
 )
-@example(shape=(200, 8), flaws={"tiny", "offset", "twins"}, layout=sparse.csc_array, scale=1, weighted=False, factored=False, fit_intercept=False, seed=41)
+@example(
+    shape=(200, 8),
+    flaws={"tiny", "offset", "twins"},
+    layout=sparse.csc_array,
+    scale=1,
+    weighted=False,
+    factored=False,
+    fit_intercept=False,
+    seed=41,
+)
 def test_agrees_with_numpy(shape, flaws, layout, scale, weighted, factored, fit_intercept, seed):
     rng = np.random.default_rng(seed)
     X = flawed(rng, shape, flaws)
@@ -61,7 +70,9 @@ def test_agrees_with_numpy(shape, flaws, layout, scale, weighted, factored, fit_
     for k, alpha in enumerate(alphas):
         roots = np.sqrt(factors) if factored and alpha else 1
         expected, height = ridge(X / roots, y[:, k], weights, alpha, fit_intercept)
-        np.testing.assert_allclose(coef[:, k] * scale * roots, expected, rtol=0, atol=1e-6 * np.abs(expected).max() + 1e-13)
+        np.testing.assert_allclose(
+            coef[:, k] * scale * roots, expected, rtol=0, atol=1e-6 * np.abs(expected).max() + 1e-13
+        )
         np.testing.assert_allclose(intercept[k], height, rtol=1e-5, atol=1e-5)
 
 

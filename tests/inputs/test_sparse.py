@@ -99,14 +99,20 @@ def test_damaged_positions_are_refused_or_harmless(form, index_type, damage, see
     ):
         # A small number may just move an entry, or the end of a line.
         harmless = damage != "short" and 0 <= value < (80 if form == "coo" or which else 1500)
-        with contextlib.suppress(ValueError) if harmless else pytest.raises(ValueError, match="corrupt"):
+        with (
+            contextlib.suppress(ValueError)
+            if harmless
+            else pytest.raises(ValueError, match="corrupt")
+        ):
             use(matrix)
 
 
 @pytest.mark.parametrize("form", FORMATS)
 def test_a_missing_value_in_a_huge_matrix_is_named_at_once(form):
     size = 500_000
-    X = sparse.coo_array(([1.0, np.nan], ([3, size - 2], [5, size - 7])), (size, size)).asformat(form)
+    X = sparse.coo_array(([1.0, np.nan], ([3, size - 2], [5, size - 7])), (size, size)).asformat(
+        form
+    )
     for use in (predictor(np.zeros((1, size))).predict, lambda X: lineal.lstsq(X, np.ones(size))):
         with pytest.raises(ValueError, match=f"NaN .* row {size - 2}, column {size - 7}"):
             use(X)

@@ -108,7 +108,9 @@ def test_the_evidence_of_many_features_is_stationary(shape):
     ratios = model.prior_precision_ / model.noise_precision_
     determined = (squares / (squares + ratios[:, None])).sum(axis=1)
     rss = ((y - model.predict(X)) ** 2).sum(axis=0)
-    np.testing.assert_allclose(model.prior_precision_ * (model.coef_**2).sum(axis=1), determined, 1e-9)
+    np.testing.assert_allclose(
+        model.prior_precision_ * (model.coef_**2).sum(axis=1), determined, 1e-9
+    )
     np.testing.assert_allclose(model.noise_precision_ * rss, len(y) - 1 - determined, 1e-9)
 
 
@@ -192,6 +194,13 @@ def test_constant_repeated_and_more_columns_than_rows(prior):
     assert model.coef_[4] == 0
     assert model.score(X, y) > 0.7
     assert np.isfinite(model.predict(X + 1, return_std=True)).all()
+
+
+def test_relevance_determination_follows_the_noise_down_on_wide_data():
+    X, y = regression(60, 300, noise=500)
+    model = BayesianRegression("ard").fit(X, y)
+    assert np.count_nonzero(model.coef_) < 60
+    assert model.noise_std_ < 1e-7 * y.std()
 
 
 def test_relevance_determination_recovers_a_few_of_many_features():

@@ -71,8 +71,9 @@ struct Profile {
 /// Whole columns are kept only for the features in the model, which are few if the data is wide.
 class SweptGram {
  public:
-  SweptGram(PackedSymmetric gram, PairView cross, DoubleDouble square)
-      : gram_(gram),
+  SweptGram(PackedSymmetric gram, PairView cross, DoubleDouble square, const Execution& execution)
+      : execution_(execution),
+        gram_(gram),
         columns_(gram.size),
         diagonal_(gram.size),
         border_(cross, gram.size),
@@ -82,6 +83,7 @@ class SweptGram {
   }
 
   [[nodiscard]] const VectorXd& penalty() const { return penalty_; }
+  [[nodiscard]] Index in_model() const { return (penalty_.array() < infinity).count(); }
   [[nodiscard]] double error() const { return std::max(0.0, corner_.hi); }
 
   /// What the other features leave of this one's square, and of its product with the target.
@@ -91,7 +93,26 @@ class SweptGram {
     return {(pivot + -penalty_[j]).hi, border_[j].hi * pivot.hi};
   }
 
+  /// How many slopes the data determine, and the penalty's part of the error.
+  [[nodiscard]] std::pair<double, double> determined_and_penalised() const {
+    double determined = 0;
+    double penalised = 0;
+    for (Index j = 0; j < gram_.size; ++j) {
+      if (penalty_[j] == infinity) continue;
+      determined += 1 + penalty_[j] * diagonal_[j].hi;
+      penalised += penalty_[j] * border_[j].hi * border_[j].hi;
+    }
+    return {determined, penalised};
+  }
+
+  void scale_penalties(double factor) {
+    for (Index j = 0; j < gram_.size; ++j) {
+      if (penalty_[j] != infinity) set_penalty(j, factor * penalty_[j]);
+    }
+  }
+
   void set_penalty(Index j, double penalty) {
+    execution_.checkpoint();
     const Index size = gram_.size;
     const double before = penalty_[j];
     const PairVector column = before == infinity ? outside_column(j) : std::move(columns_[j]);
@@ -116,9 +137,13 @@ class SweptGram {
       add_multiple(other.slice(), factor * shared, column.view(), size);
       other.set(j, shared * scale);
     };
-    for (Index k = 0; k < size; ++k) {
-      if (k != j && penalty_[k] != infinity) update(columns_[k], column[k]);
-    }
+    // With one task for each worker, a column stays in the same cache from step to step.
+    const int workers = execution_.workers(size, 64 * size_product(size, in_model()));
+    execution_.for_each(workers, workers, [&](Index task, int /*worker*/) {
+      for (Index k = task; k < size; k += workers) {
+        if (k != j && penalty_[k] != infinity) update(columns_[k], column[k]);
+      }
+    });
     corner_ = corner_ + factor * border_[j] * border_[j];
     update(border_, border_[j]);
     for_vectors(size, [&](Index i, Index count) {
@@ -147,6 +172,7 @@ class SweptGram {
     return column;
   }
 
+  const Execution& execution_;
   PackedSymmetric gram_;
   std::vector<PairVector> columns_;  // Their own diagonal entries are not kept up.
   PairVector diagonal_;
@@ -154,6 +180,14 @@ class SweptGram {
   DoubleDouble corner_;
   VectorXd penalty_;
 };
+
+/// What MacKay's update of the noise and of the prior's size would multiply every penalty by.
+double common_factor(const SweptGram& swept, const Noise& noise, double spread) {
+  if (noise.kind == Noise::Kind::known) return 1;
+  const auto [determined, penalised] = swept.determined_and_penalised();
+  const double count = noise.count + 2 * noise.prior.shape;
+  return determined / penalised * (spread * count - penalised) / (count - determined);
+}
 
 }  // namespace
 
@@ -228,30 +262,42 @@ bool determine_relevance(PackedSymmetric gram, PairView cross, DoubleDouble squa
   constexpr double least_share = 1e-18;
   const Index features = gram.size;
   require_memory(16 * size_product(features, features), "relevance determination");
-  SweptGram swept(gram, cross, square);
+  SweptGram swept(gram, cross, square, execution);
   // Starting with all features finds those that matter only together, but costs too much if wide.
   for (Index j = 0; 2 * rank > features && j < features; ++j) {
-    execution.checkpoint();
-    const double least = starting_share * gram(j, j).hi;
-    if (least > 0) swept.set_penalty(j, std::max(penalty[j], least));
+    const double lowest = starting_share * gram(j, j).hi;
+    if (lowest > 0) swept.set_penalty(j, std::max(penalty[j], lowest));
   }
 
+  VectorXd least(features);
+  for (Index j = 0; j < features; ++j) least[j] = least_share * gram(j, j).hi;
+  Index next_rescaling = features / 4;
   bool converged = false;
   for (Index steps = 0; !converged && steps < 10'000 + 200 * features; ++steps) {
-    execution.checkpoint();
     // With as many features as rows, the evidence can creep up for ever as the noise shrinks.
     const double least_gain = steps < 300 + features + 30 * rank ? 1e-10 : 1e-5;
     // The error is a difference here, so it has half the digits that it has elsewhere.
     const double spread = noise.spread(1, swept.error() + 1e-24 * square.hi);
+    // Where the noise is falling, all penalties must fall together, and one at a time they creep.
+    if (steps >= next_rescaling) {
+      next_rescaling = steps + 16 + 2 * swept.in_model();
+      // The update falls far short of where it leads, so it is taken four times over.
+      const double common = common_factor(swept, noise, spread);
+      const double factor = std::max(std::pow(common, 4), 1.0 / 64);
+      if (common > 0 && common < 0.99 &&
+          (factor * swept.penalty().array() >= least.array()).all()) {
+        swept.scale_penalties(factor);
+        continue;
+      }
+    }
     Index chosen = 0;
     double chosen_penalty = infinity;
     double chosen_gain = 0;
     for (Index j = 0; j < features; ++j) {
       const auto [rest, product] = swept.left_over(j);
-      const double least = least_share * gram(j, j).hi;
       const double signal = product * product / spread;
-      const double best = rest > 1e-8 * least && signal > rest
-                              ? std::max(least, rest * rest / (signal - rest))
+      const double best = rest > 1e-8 * least[j] && signal > rest
+                              ? std::max(least[j], rest * rest / (signal - rest))
                               : infinity;
       if (best == swept.penalty()[j]) continue;
       const double before = 1 / swept.penalty()[j];
