@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import lineal
+from lineal.files.reading import open_file
 from lineal.files.tidy import TidyParser
 
 pytestmark = pytest.mark.once
@@ -24,6 +25,7 @@ AS_PEOPLE_SAVE_IT = {
     "tabs": CLEAN.replace(",", "\t"),
     "bars": CLEAN.replace(",", "|"),
     "blanks": CLEAN.replace(",", "   "),
+    "aligned": re.sub(r"(?m)^|,|$", " \t ", CLEAN),
     "decimal commas": SEMICOLONS.replace(".", ","),
     "quoted decimal commas": re.sub(r"(-?\d)\.(\d+)", r'"\1,\2"', CLEAN),
     "byte-order mark": "\ufeff" + CLEAN,
@@ -103,6 +105,17 @@ def test_a_last_row_of_totals_is_left_out_aloud(write):
     with pytest.warns(UserWarning, match="line 4: a row of totals"):
         assert lineal.read_table(write(rows + ",\n"))["x"].tolist() == [1, 2]
     assert len(lineal.read_table(write(rows + "a,4\nTotal,4\n"))) == 5
+
+
+@pytest.mark.parametrize("odd", ["", " 7", "007", "NA", "-0"])
+def test_many_labels_are_read_like_few(write, odd):
+    def read(labels):
+        rows = "".join(f"1,{label},id {label}\n" for label in labels)
+        (columns,) = open_file(write(f"y,k,g\n{rows}")).batches(["k", "g"], ["k", "g"])
+        return pd.DataFrame(columns).astype(object)[-2:].reset_index(drop=True)
+
+    last = ["-5", odd or "7"]
+    pd.testing.assert_frame_equal(read([*range(200), *last]), read([7, *last]))
 
 
 def test_an_accent_has_one_spelling(write):

@@ -33,19 +33,23 @@ ENDINGS = ["\n", "\r\n", "\r", "\n\n", ";\n"]
 ROWS = st.tuples(*map(st.sampled_from, (NUMBERS, [";"], TEXTS, ENDINGS))).map("".join)
 
 
-def parse(text, decimal="."):
+def parse(text, decimal=".", delimiter=";"):
     block = Block(bytearray(text, "utf-8"), 1, 1)
-    parser = TidyParser(";", decimal, 2, {"0": pa.float64(), "1": pa.string()})
+    parser = TidyParser(delimiter, decimal, 2, {"0": pa.float64(), "1": pa.string()})
     ((_, table),) = parser.parse([block])
     return block, table
 
 
 @settings(max_examples=300)
-@given(st.lists(ROWS, min_size=1, max_size=3), st.sampled_from(".,"))
-def test_both_parsers_agree(rows, decimal):
-    block, table = parse("".join(rows), decimal)
+@given(
+    st.lists(ROWS, min_size=1, max_size=3),
+    st.sampled_from(".,"),
+    st.sampled_from([";", " ", "\t  "]),
+)
+def test_both_parsers_agree(rows, decimal, gap):
+    block, table = parse("".join(rows).replace(";", gap), decimal, gap[-1])
     if table is not None:
-        records = split_records(block.lines(), ";")
+        records = split_records(block.lines(), gap[-1])
         expected = [(str(NumberStyle(decimal).read(x)), word) for *_, (x, word) in records]
         numbers, words = table["0"].to_numpy(), table["1"].to_pylist()
         assert list(zip(map(str, numbers), map(str.strip, words), strict=True)) == expected

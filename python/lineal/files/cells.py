@@ -9,9 +9,9 @@ from typing import Literal, TypeAlias
 
 Kind: TypeAlias = Literal["number", "flag", "text"]
 
-_MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"})
+MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"})
 # Among text, these could be the names of categories.
-MISSING_NUMBER = _MISSING | {"none", "n.a.", ".", "-", "--", "–", "\N{EM DASH}", "?"}
+MISSING_NUMBER = MISSING | {"none", "n.a.", ".", "-", "--", "–", "\N{EM DASH}", "?"}
 _FLAGS = {"true": True, "false": False}
 
 _SIGN = r"[-+−]?"
@@ -30,7 +30,7 @@ _WHOLE = re.compile(r"[-+]?\d{1,30}")
 
 
 def is_missing(cell: str, kind: Kind = "number") -> bool:
-    return cell.lower() in (MISSING_NUMBER if kind == "number" else _MISSING)
+    return cell.lower() in (MISSING_NUMBER if kind == "number" else MISSING)
 
 
 def looks_like_number(cell: str) -> bool:

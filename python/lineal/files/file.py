@@ -1,7 +1,7 @@
 """What all files share: a progress bar, and noticing a change between passes."""
 
 import sys
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
@@ -9,16 +9,30 @@ from typing import Any
 from lineal._optional import require
 from lineal.files.source import Columns, Source, count_rows
 
-_BATCH_CELLS = 2**20
+_BATCH_CELLS = 2**21
+_FEWEST_ROWS = 2048
 
 
 def batch_rows(width: int) -> int:
     """About how many rows to read at a time, of this many columns."""
-    return min(max(_BATCH_CELLS // width, 2048), 120_000)
+    return max(_BATCH_CELLS // width, _FEWEST_ROWS)
+
+
+def regroup(tables: Iterable[Any]) -> Iterator[Any]:
+    """Join Arrow tables until they make a batch."""
+    join = require("pyarrow", "cli").concat_tables
+    held: list[Any] = []
+    for table in filter(len, tables):
+        held.append(table)
+        if sum(map(len, held)) >= batch_rows(table.num_columns):
+            yield join(held)
+            held = []
+    if held:
+        yield join(held)
 
 
 class File(Source):
-    """A local file. A subclass supplies `_read`.
+    """A local file. A subclass supplies `_read` and `read_all`.
 
     Attributes:
         path: Absolute, so that it outlasts a change of folder.
@@ -30,6 +44,10 @@ class File(Source):
         self._version = self._read_version()
 
     def _read(self, names: Sequence[str], labels: Collection[str]) -> Iterator[Columns]:
+        raise NotImplementedError
+
+    def read_all(self, text: Collection[str]) -> Any:
+        """A pandas frame. In a text file, the columns ``text`` are not taken for numbers."""
         raise NotImplementedError
 
     def _read_version(self) -> tuple[int, int]:

@@ -9,7 +9,7 @@ import pandas as pd
 
 from lineal._types import Input
 from lineal.files.source import Column, Columns, Source
-from lineal.inputs.labels import read_labels
+from lineal.inputs.labels import distinct_values
 from lineal.inputs.tables import (
     as_narwhals,
     as_table,
@@ -81,7 +81,7 @@ def _read_categories(series: Any, label: str) -> Column:
     present = series.drop_nulls() if series.null_count() else series
     if len(present) == 0:
         return np.full(len(series), np.nan)
-    keys, codes = read_labels(present, label)
+    keys, codes = distinct_values(present)
     if present is not series:
         found, codes = codes, np.full(len(series), -1)
         codes[~series.is_null().to_numpy()] = found

@@ -5,8 +5,9 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
+from lineal import _core
 from lineal._optional import require
-from lineal.files.file import File, batch_rows
+from lineal.files.file import File, batch_rows, regroup
 from lineal.files.frames import read_series
 from lineal.files.source import Columns
 
@@ -39,8 +40,19 @@ class ParquetFile(File):
             name for name in names if self._schema.field(name).type in ("string", "large_string")
         ]
         with self._open(read_dictionary=text) as file:
-            for batch in file.iter_batches(batch_rows(len(names)), columns=names):
-                yield {name: read_series(batch[name], name, name in labels) for name in names}
+            # Arrow ends a batch with each row group, which may be short.
+            parts = file.iter_batches(batch_rows(len(names)), columns=names)
+            for table in regroup(map(require("pyarrow", "cli").table, parts)):
+                yield {name: read_series(table[name], name, name in labels) for name in names}
+
+    def read_all(self, text: Collection[str]) -> Any:
+        self.require(self.names)
+        with self._open() as file:
+            size = 8.0 * file.metadata.num_rows * len(self.names)
+            _core.require_memory(size, f"the rows of {self.name}")
+            return file.read().to_pandas(
+                ignore_metadata=True, date_as_object=False, self_destruct=True
+            )
 
     def locate(self, row: int) -> str:
         return f"{self.name}, row {row}"

@@ -7,14 +7,10 @@ from collections.abc import Collection
 from pathlib import Path
 from typing import Any
 
-import numpy as np
-import pandas as pd
-
 from lineal._parameters import check_choice, check_count
 from lineal._types import FilePath
 from lineal.files.file import File
 from lineal.files.parquet import ParquetFile
-from lineal.files.source import Column, count_rows
 from lineal.files.text import TextFile
 
 
@@ -85,27 +81,4 @@ def read_table(
     file = open_file(path, delimiter, decimal, thousands, encoding, skip)
     text = [text] if isinstance(text, str) else text
     file.require(text)
-    labels = file.keep_exact(text) if isinstance(file, TextFile) else []
-    parts: dict[str, list[Column]] = {name: [] for name in file.names}
-    n_rows = 0
-    for columns in file.batches(file.names, labels):
-        n_rows += count_rows(columns)
-        file.require_memory(8.0 * n_rows * len(parts), n_rows, f"the rows of {file.name}")
-        for name, column in columns.items():
-            parts[name].append(column)
-    # Each column's parts are let go as it is joined, so the table is never held twice.
-    return pd.DataFrame({name: _join(parts.pop(name), file) for name in file.names}, copy=False)
-
-
-def _join(parts: list[Column], file: File) -> Any:
-    if not parts:
-        return np.empty(0)
-    if not all(isinstance(part, np.ndarray) for part in parts):
-        joined = pd.concat([pd.Series(np.asarray(part)) for part in parts], ignore_index=True)
-        return joined.infer_objects()
-    numbers = np.concatenate(parts)
-    # Text says nothing of types, so whole numbers are known by their values.
-    if file.is_text and numbers.dtype == np.float64:
-        whole = (np.abs(numbers) <= 2**53).all() and (numbers == np.rint(numbers)).all()
-        return numbers.astype(np.int64) if whole else numbers
-    return numbers
+    return file.read_all(text)

@@ -15,11 +15,12 @@ import pandas as pd
 
 from lineal._optional import require
 from lineal.files.blocks import is_compressed, read_blocks
+from lineal.files.categories import read_categories
 from lineal.files.cells import Kind, NumberStyle, kind_of
-from lineal.files.file import File, batch_rows
+from lineal.files.file import File, regroup
 from lineal.files.layout import find_decimal, find_layout
 from lineal.files.records import sample_records
-from lineal.files.source import Column, Columns
+from lineal.files.source import Column, Columns, count_rows
 from lineal.files.spaeth import find_spaeth_layout
 from lineal.files.tidy import TidyParser
 from lineal.files.untidy import UntidyParser
@@ -106,15 +107,24 @@ class TextFile(File):
                 self._position[name] = self._position.pop(alike[0])
         self.require(names)
 
-    def keep_exact(self, text: Collection[str]) -> list[str]:
-        """Take these columns as text. Returns those whose whole numbers a float would round."""
+    def read_all(self, text: Collection[str]) -> Any:
         for name in text:
             self._kinds[self._position[name]] = "text"
-        return [
+        # As floats, these whole numbers would be rounded.
+        long = [
             name
             for name, j in self._position.items()
             if any(len(cell) > 15 and cell.isdecimal() for cell in self._sample[j])
         ]
+        parts: dict[str, list[Column]] = {name: [] for name in self.names}
+        n_rows = 0
+        for columns in self.batches(self.names, long):
+            n_rows += count_rows(columns)
+            self.require_memory(8.0 * n_rows * len(parts), n_rows, f"the rows of {self.name}")
+            for name, column in columns.items():
+                parts[name].append(column)
+        # Each column's parts are let go as it is joined, so the table is never held twice.
+        return pd.DataFrame({name: _join(parts.pop(name)) for name in self.names}, copy=False)
 
     def locate(self, row: int) -> str:
         start = max(known for known in self._line_of_row if known <= row)
@@ -127,11 +137,11 @@ class TextFile(File):
         with self._naming_the_file():
             kinds = {name: self._kind(name) for name in names}
             numeric = {name for name in names if kinds[name] == "number" and name not in labels}
-            for table in _regroup(self._scan(names, numeric), batch_rows(len(names))):
+            for table in regroup(self._scan(names, numeric)):
                 yield {
                     name: cells.to_numpy()
                     if name in numeric
-                    else self._categories(cells.combine_chunks(), kinds[name], name in labels)
+                    else read_categories(cells, kinds[name], self._style, name in labels)
                     for name, cells in zip(names, table.columns, strict=True)
                 }
 
@@ -144,17 +154,6 @@ class TextFile(File):
             kinds = (kind_of(map(str.strip, cells.to_pylist())) for cells in distinct)
             kind = self._kinds[position] = next(filter(None, kinds), None) or "number"
         return kind
-
-    def _categories(self, cells: Any, kind: Kind, as_label: bool) -> Column:
-        codes, distinct = cells.indices.to_numpy(), cells.dictionary.to_pylist()
-        labels = [self._style.read_label(cell.strip(), kind) for cell in distinct]
-        if kind == "flag" and not as_label and not any(isinstance(x, str) for x in labels):
-            flags = np.array(labels, dtype=np.float64)[codes]
-            return flags if np.isnan(flags).any() else flags.astype(bool)
-        # Different spellings may have become one label.
-        recoded, categories = pd.factorize(np.array(labels, dtype=object))
-        index = pd.Index(categories, dtype=object)
-        return pd.Categorical.from_codes(recoded.take(codes), index, validate=False)
 
     def _scan(self, names: Sequence[str], numeric: Collection[str]) -> Iterator[Any]:
         """Arrow tables, with floats for the ``numeric`` columns and cells for the others."""
@@ -180,14 +179,24 @@ class TextFile(File):
             raise ValueError(f"it declares {layout.n_rows} rows but has {n_rows}")
 
 
-def _regroup(tables: Iterable[Any], n_rows: int) -> Iterator[Any]:
-    """Join tables until they have this many rows."""
-    join = require("pyarrow", "cli").concat_tables
-    held: list[Any] = []
-    for table in filter(len, tables):
-        held.append(table)
-        if sum(map(len, held)) >= n_rows:
-            yield join(held)
-            held = []
-    if held:
-        yield join(held)
+def _join(parts: list[Column]) -> Any:
+    if not all(isinstance(part, np.ndarray) for part in parts):
+        return pd.concat(map(_as_series, parts), ignore_index=True).infer_objects()
+    numbers = np.concatenate(parts) if parts else np.empty(0)
+    # Text says nothing of types, so whole numbers are known by their values.
+    for some in (numbers[:100], numbers):
+        if (
+            some.dtype != np.float64
+            or not ((np.abs(some) <= 2**53) & (some == np.rint(some))).all()
+        ):
+            return numbers
+    return numbers.astype(np.int64) if parts else numbers
+
+
+def _as_series(part: Column) -> Any:
+    if isinstance(part, np.ndarray):
+        return pd.Series(part)
+    keys = part.categories
+    if keys.inferred_type == "string":
+        return pd.Series(keys.infer_objects().array.take(part.codes, allow_fill=True))
+    return pd.Series(np.asarray(part))

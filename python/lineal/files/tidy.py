@@ -34,7 +34,7 @@ class TidyParser:
         self._delimiter = delimiter.encode()
         self._empty_row = re.compile(rb'\n[ \t"%s]+\n' % re.escape(self._delimiter))
         self._read = None
-        if delimiter.isascii() and delimiter != " ":
+        if delimiter.isascii():
             self._read = functools.partial(
                 csv.read_csv,
                 read_options=csv.ReadOptions(
@@ -64,6 +64,11 @@ class TidyParser:
     def _table(self, data: bytearray) -> Any:
         if self._read is None or (b'"' in data and not self._has_plain_quotes(data)):
             return None
+        if self._delimiter == b" ":
+            squeezed = _squeeze(data)
+            if b"#" in data or (b'"' in data and squeezed != data):
+                return None  # A line may be a comment, or the blanks may be part of a cell.
+            data = squeezed
         try:
             table = self._read(self._arrow.py_buffer(data))
         except self._arrow.ArrowInvalid:
@@ -87,3 +92,15 @@ class TidyParser:
         if numbers and not np.all([np.isnan(column.to_numpy()) for column in numbers], 0).any():
             return False
         return self._empty_row.search(b"\n%s\n" % data.replace(b"\r", b"\n")) is not None
+
+
+def _squeeze(data: bytearray) -> bytearray:
+    """With one space between cells, and none at the ends of a line."""
+    codes = np.frombuffer(b"\n%s\n" % data.replace(b"\t", b" "), np.uint8)
+    # First go the spaces that follow a space or a line's end, and then those that precede one.
+    for neighbours in (slice(None, -2), slice(2, None)):
+        beside = codes[neighbours]
+        is_gap = (beside == ord(" ")) | (beside == ord("\n")) | (beside == ord("\r"))
+        if (spare := is_gap & (codes[1:-1] == ord(" "))).any():
+            codes = codes[np.r_[True, ~spare, True]]
+    return bytearray(codes[1:-1])

@@ -97,28 +97,32 @@ def _missing(label: str, row: object) -> ValueError:
 
 
 def _read_column(column: Any, label: str) -> Labels:
-    if isinstance(column, np.ndarray):
-        codes, firsts = _encode(column)
-        keys = column[firsts]
-    elif is_pandas(column):
-        plain = isinstance(column.dtype, np.dtype) and column.dtype.kind != "O"
-        codes, firsts = _encode(column.to_numpy() if plain else column.factorize()[0])
-        keys = column.iloc[firsts].to_numpy()
-    else:
+    if not (isinstance(column, np.ndarray) or is_pandas(column)):
         column = as_narwhals(column)
         if column.null_count():
             raise _missing(label, column.is_null().arg_true()[0])
-        codes, firsts = _encode(_stand_ins(column))
-        keys = column[firsts].to_numpy()
-
+    keys, codes = distinct_values(column)
     absent = np.fromiter(map(_is_missing, keys), bool) if keys.dtype.kind in "OT" else keys != keys
     if absent.any():
-        raise _missing(label, firsts[absent.argmax()])
+        raise _missing(label, (codes == absent.argmax()).argmax())
     try:
         order = np.argsort(keys, kind="stable" if keys.dtype.kind == "O" else None)
     except TypeError as error:
         raise ValueError(f"{label} mixes labels that cannot be sorted: {error}") from error
     return Labels(keys[order], _renumber(codes, order))
+
+
+def distinct_values(column: Any) -> tuple[Numbers, Numbers]:
+    """Keys in order of first appearance, and codes. A narwhals series may have no nulls."""
+    if isinstance(column, np.ndarray):
+        codes, firsts = _encode(column)
+        return column[firsts], codes
+    if is_pandas(column):
+        plain = isinstance(column.dtype, np.dtype) and column.dtype.kind != "O"
+        codes, firsts = _encode(column.to_numpy() if plain else column.factorize()[0])
+        return column.iloc[firsts].to_numpy(), codes
+    codes, firsts = _encode(_stand_ins(column))
+    return column[firsts].to_numpy(), codes
 
 
 def _is_missing(key: Any) -> bool:
