@@ -13,6 +13,7 @@ from lineal import _core
 SECTIONS = {
     "test_least_squares": "Least squares, descent and prediction",
     "test_penalties": "Penalties and cross-validation",
+    "test_sparse": "Sparse input and stochastic descent",
     "test_inference": "Inference, groups and windows",
     "test_formulas": "Formulas",
     "test_bayes": "Bayesian regression",

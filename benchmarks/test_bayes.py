@@ -85,6 +85,8 @@ test_bayes = race(
         evidence_job(100_000, 200, 15),
         evidence_job(506, 13, 2),
         evidence_job(5_000, 1_000, 2),
+        evidence_job(700, 650, 2),
+        evidence_job(150, 900, 2),
         relevance_job(100_000, 200, 5),
         relevance_job(2_000, 200, 5),
         Job(

@@ -10,7 +10,7 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
-from scipy import linalg, sparse
+from scipy import linalg
 from sklearn import linear_model
 
 import lineal
@@ -26,7 +26,7 @@ class Data:
 
     @cached_property
     def dense(self):
-        return self.X.toarray() if sparse.issparse(self.X) else np.asarray(self.X, dtype=float)
+        return np.asarray(self.X, dtype=float)
 
     @cached_property
     def exact_coef(self):
@@ -113,13 +113,6 @@ def many_targets(n, p, targets):
     return Data(X, y[:, None] + np.random.default_rng(1).standard_normal((n, targets)))
 
 
-def sparse_rows(n, p, density):
-    rng = np.random.default_rng(0)
-    X = sparse.random_array((n, p), density=density, rng=rng, format="csr")
-    signal = X @ rng.standard_normal(p)
-    return Data(X, signal + signal.std() / 3 * rng.standard_normal(n))
-
-
 def optimality(data, coef):
     """The gradient next to its size at zero, for problems too large for a dense reference."""
     residuals = data.y - data.X @ coef
@@ -173,13 +166,6 @@ test_fit = race(
             SKLEARN,
             optimality,
             1e-13,
-        ),
-        Job(
-            "Least squares, sparse, 200,000 × 20,000",
-            partial(sparse_rows, 200_000, 20_000, 5e-4),
-            SKLEARN,
-            optimality,
-            1e-12,
         ),
         fit_job(
             "Least squares, 506 × 13", partial(plain, 506, 13), 10, FITS, against=("scikit-learn",)
@@ -236,11 +222,6 @@ def descent_error(data, coef):
     return relative_error(coef, (vectors @ (gains * (vectors.T @ cross)))[:-1])
 
 
-def excess_loss(data, coef):
-    losses = [np.var(data.y - data.X @ values) for values in (coef, data.exact_coef)]
-    return losses[0] / losses[1] - 1
-
-
 test_descent = race(
     [
         *(
@@ -253,20 +234,6 @@ test_descent = race(
                 target,
             )
             for p, target in ((2, 50), (50, 5))
-        ),
-        Job(
-            "Stochastic descent, 500,000 × 30",
-            partial(plain, 500_000, 30),
-            {
-                "lineal": partial(
-                    fit_with, partial(lineal.StochasticGradientDescent, random_state=0)
-                ),
-                "scikit-learn": lambda data: (
-                    linear_model.SGDRegressor(random_state=0).fit(data.X, data.y).coef_
-                ),
-            },
-            excess_loss,
-            2e-3,
         ),
     ]
 )

@@ -8,7 +8,7 @@ from sklearn import linear_model
 import lineal
 from benchmarks.data import regression
 from benchmarks.harness import Job, race
-from benchmarks.test_least_squares import fitted, prediction_job, sparse_rows
+from benchmarks.test_least_squares import fitted, prediction_job
 
 
 def problem(n, p, share, targets=None):
@@ -40,24 +40,11 @@ def penalised_job(name, shape, data, l1_ratio=1):
     return Job(f"{name}, {shape}", data, both(fit), partial(violation, l1_ratio), 1e-4, target=1)
 
 
-def ridge_gradient(data, model):
-    gradient = data.X.T @ (data.y - model.predict(data.X)) - model.coef_
-    return np.linalg.norm(gradient) / np.linalg.norm(model.coef_)
-
-
 test_weak_spots = race(
     [
         penalised_job("Lasso", "small alpha, 1,200 × 700", partial(problem, 1200, 700, 1e-3)),
         penalised_job("ElasticNet", "1,200 × 700", partial(problem, 1200, 700, 1 / 30), 0.5),
         penalised_job("MultiTaskLasso", "4 targets, 150 × 900", partial(problem, 150, 900, 0.1, 4)),
-        Job(
-            "Ridge, sparse, 5,000 × 6,000",
-            partial(sparse_rows, 5000, 6000, 0.004),
-            both(lambda module, data: module.Ridge().fit(data.X, data.y)),
-            ridge_gradient,
-            1e-10,
-            target=1,
-        ),
         prediction_job("in cache, 1,500 × 400", partial(fitted, 1500, 400), 1, ()),
     ]
 )
