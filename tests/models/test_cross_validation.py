@@ -203,6 +203,16 @@ def test_leave_one_out_survives_awkward_columns(trouble):
         assert_close(model.cv_results_[:, a], (y - ridge_left_out(X, y, alpha)) ** 2, 1e-7)
 
 
+@every_shape
+@pytest.mark.parametrize("alphas", [[3.0], ALPHAS], ids=["factor", "spectrum"])
+def test_leave_one_out_keeps_the_scales_of_all_rows(shape, alphas):
+    X, y = regression(*shape, noise=3)
+    X[0] *= 30
+    model = lineal.RidgeCV(alphas, scaling="zscore", store_cv_results=True).fit(X, y)
+    left_out = ridge_left_out(X, y, alphas[-1], factors=X.var(axis=0))
+    assert_close(model.cv_results_[:, -1], (y - left_out) ** 2, 1e-8)
+
+
 def test_a_vanishing_alpha_gives_least_squares():
     X, y = regression()
     model = lineal.RidgeCV([1e-15]).fit(X, y)

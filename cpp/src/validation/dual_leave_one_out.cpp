@@ -1,0 +1,56 @@
+// With K = (AA' + penalty)^-1, the error of row i under the fit to the others is (K y)_i / K_ii.
+
+#include "linalg/decompositions.hpp"
+#include "runtime/message.hpp"
+#include "solvers/dual.hpp"
+#include "validation/spectrum.hpp"
+#include "validation/tally.hpp"
+
+namespace lineal {
+
+LeaveOneOut leave_one_out(const Design& design, const LeaveOneOutOptions& options) {
+  const Index n = design.rows();
+  const ColumnSummary& summary = design.summary();
+  const VectorXd target_units =
+      design.targets().cwiseAbs().colwise().maxCoeff().unaryExpr(&unit_above);
+  Tally tally(options, design.weights(), target_units);
+  VectorXd scales = penalty_scales(options, summary, design.fit_intercept());
+  require((options.penalty_factor.array() > 0).all(),
+          "penalty_factor must be positive for the dual solver");
+
+  const VectorXd norms = summary.norms(design.fit_intercept());
+  scales = (norms.array() > 0).select(scales.cwiseInverse(), 0.0);
+  const double unit = unit_above(norms.cwiseProduct(scales).maxCoeff());
+  const Problem dual = dual_problem(design, scales / unit);
+  const VectorXd inverse_units =
+      Eigen::Map<const VectorXd>(dual.moments().get(Moments::Field::unit), n).cwiseInverse();
+  const VectorXd roots =
+      inverse_units / unit / std::sqrt(design.weights().sum().hi * dual.moments().rows());
+  const MatrixXd targets = design.targets() * target_units.cwiseInverse().asDiagonal();
+
+  MatrixXd sums = tally.blank();
+  const VectorXd& root = design.root_weights();
+  for (const std::vector<Index>& band : bands_of(options.alphas, n, 0)) {
+    design.execution().checkpoint();
+    Spectrum spectrum(dual, roots, options.alphas(band), design.execution());
+    MatrixXd& basis = spectrum.basis;
+    basis = inverse_units.asDiagonal() * basis;
+    for (Index k = 0; design.fit_intercept() && k < basis.cols(); ++k) {
+      basis.col(k) -= root * root.dot(basis.col(k));
+    }
+    const MatrixXd loads = transposed_product(basis, targets);
+    const MatrixXd diagonals = product(MatrixXd(basis.cwiseAbs2()), spectrum.gains);
+    for (Index k = 0; k < targets.cols(); ++k) {
+      const MatrixXd solved = spectrum.solve(loads.col(k));
+      for (Index a = 0; a < solved.cols(); ++a) {
+        const VectorXd errors =
+            (root.array() > 0).select(solved.col(a).cwiseQuotient(diagonals.col(a)), 0.0);
+        tally.add(0, errors, band[a], k, sums);
+      }
+    }
+  }
+  tally.fold(sums);
+  return tally.finish();
+}
+
+}  // namespace lineal
