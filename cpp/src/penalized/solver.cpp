@@ -234,12 +234,24 @@ Index Solver::solve(Stops batch, bool rough, const Report& report) {
   return passed;
 }
 
+/// Whether noise alone is likely to bring in more features than may be held. Its pull on a column
+/// is about the residual's length over the root of the rows, and few fits leave much less than this.
+bool Solver::will_outgrow(double alpha) const {
+  constexpr double least_residual = 0.2;
+  if (!options_->most_held) return false;
+  const VectorXd noise = VectorXd::Constant(penalty_.width(), least_residual / std::sqrt(columns_->rows() * size_product(penalty_.width())));
+  return *options_->most_held < std::ranges::count_if(varying_, [&](Index j) {
+    return penalty_.entry_alpha(j, noise.data()) > alpha;
+  });
+}
+
 void Solver::follow(std::span<const double> alphas, const Report& report) {
   const std::vector<Stop> stops = route(alphas);
   const bool batches = columns_->kind() == Columns::Kind::dense && penalty_.width() == 1;
   Index most = 1;
   Stops rest = stops;
-  while (!rest.empty()) {
+  const bool hopeless = !stops.empty() && will_outgrow(stops.back().alpha);
+  while (!rest.empty() && !hopeless) {
     const Stops near = rest.first(std::min(most, std::ssize(rest)));
     const auto waypoint = std::ranges::find(near, std::optional<Index>(), &Stop::position);
     const Stops batch = near.first(std::max<Index>(1, waypoint - near.begin()));

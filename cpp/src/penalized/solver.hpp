@@ -52,6 +52,7 @@ class Solver {
 
   [[nodiscard]] bool screens() const { return columns_->kind() != Columns::Kind::gram; }
   [[nodiscard]] double top() const;
+  [[nodiscard]] bool will_outgrow(double alpha) const;
   [[nodiscard]] std::vector<Stop> route(std::span<const double> alphas) const;
   [[nodiscard]] MatrixXd pulls_of(const MatrixXd& all, Index stop) const;
   [[nodiscard]] double urgency(Index j, const MatrixXd& pulls) const;
