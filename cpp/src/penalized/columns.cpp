@@ -2,6 +2,11 @@
 
 namespace lineal {
 
+void Columns::step(Index feature, Index next, double* values, MatrixXd& states) const {
+  subtract({&feature, 1}, values, states);
+  correlate({&next, 1}, states, values);
+}
+
 MatrixXd Columns::gram(Features features, Index first) const {
   MatrixXd result(features.size(), std::ssize(features) - first);
   MatrixXd state(origin().rows(), 1);

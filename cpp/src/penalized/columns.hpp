@@ -51,10 +51,14 @@ class Columns {
   [[nodiscard]] const MatrixXd& origin() const { return *origin_; }
   [[nodiscard]] const Execution& execution() const { return *execution_; }
 
-  /// Readies these features, and no others, for the three operations below.
+  /// Readies these features, and no others, for the four operations below.
   virtual void hold(Features /*features*/) {}
   virtual void subtract(Features features, const double* values, MatrixXd& states) const = 0;
   virtual void correlate(Features features, const MatrixXd& states, double* pulls) const = 0;
+
+  /// One step of a sweep: subtract() for one feature, then correlate() for the next. `values` is
+  /// overwritten with those pulls.
+  virtual void step(Index feature, Index next, double* values, MatrixXd& states) const;
 
   /// The columns from `first` on of the features' Gram matrix, each at least down to its diagonal.
   [[nodiscard]] virtual MatrixXd gram(Features features, Index first) const;
@@ -71,17 +75,6 @@ class Columns {
   /// The targets with zeros below them, up to this many rows.
   [[nodiscard]] static MatrixXd padded(const MatrixXd& targets, Index rows);
 
-  /// Runs body(range) over [0, size), in pieces if the reads are worth a thread.
-  template <class Body>
-  void split(Index size, Index piece, double reads, Body body) const {
-    constexpr double flops_per_read = 16;
-    if (reads < 0x1p16) {
-      body(Range{0, size});
-    } else {
-      execution_->for_ranges(size, piece, flops_per_read * reads, body);
-    }
-  }
-
  private:
   Kind kind_;
   double rows_;
@@ -96,6 +89,17 @@ class Columns {
                                                      std::optional<Index> most_copies);
 [[nodiscard]] std::unique_ptr<Columns> sparse_columns(const Design& design,
                                                       const VectorXd& lengths);
+
+/// Runs body(range) over [0, size), in pieces if the reads are worth a thread.
+template <class Body>
+void split(const Execution& execution, Index size, Index piece, double reads, Body body) {
+  constexpr double flops_per_read = 16;
+  if (reads < 0x1p16) {
+    body(Range{0, size});
+  } else {
+    execution.for_ranges(size, piece, flops_per_read * reads, body);
+  }
+}
 
 /// Takes out what centring once leaves: the rounding of the mean, which matters beside an offset.
 void recentre(const Design& design, VectorSlice values);

@@ -1,3 +1,4 @@
+#include <numeric>
 #include <utility>
 
 #include "penalized/plain_columns.hpp"
@@ -10,16 +11,15 @@ namespace {
 /// all: then each is read when it is needed, or all of them in one pass.
 ///
 /// Zeros pad the states and the copies to whole cache lines.
-class DenseColumns final : public PlainColumns {
+class DenseColumns final : public Columns {
  public:
   DenseColumns(const Design& design, const VectorXd& lengths, Index most_copies)
-      : PlainColumns(Kind::dense, size_product(design.weights().positive()),
-                     padded(design.targets(), round_up(design.rows(), 8)), design.execution()),
+      : Columns(Kind::dense, size_product(design.weights().positive()),
+                padded(design.targets(), round_up(design.rows(), 8)), design.execution()),
         design_(&design),
         lengths_(&lengths),
-        most_copies_(most_copies) {
-    columns_.resize(design.features());
-  }
+        most_copies_(most_copies),
+        columns_(design.features(), origin().rows(), design.execution()) {}
 
   [[nodiscard]] std::unique_ptr<Columns> share() const override {
     auto other = std::make_unique<DenseColumns>(*this);
@@ -53,7 +53,7 @@ class DenseColumns final : public PlainColumns {
       columns_[j] = held_.emplace_back(Copy{j, spare_.back()}).values;
       spare_.pop_back();
     }
-    split(missing, 16, 16 * size_product(missing, rows), [&](Range range) {
+    split(execution(), missing, 16, 16 * size_product(missing, rows), [&](Range range) {
       for (Index i = range.first; i < range.end(); ++i) {
         const auto [j, values] = held_[kept + i];
         copy(j, values);
@@ -64,7 +64,7 @@ class DenseColumns final : public PlainColumns {
   void subtract(Features features, const double* values, MatrixXd& states) const override {
     const Index width = states.cols();
     if (!in_place_) {
-      PlainColumns::subtract(features, values, states);
+      columns_.subtract(features, values, states);
     } else if (are_few(features)) {
       for (const Index j : features) {
         for (Index k = 0; k < width; ++k) states.col(k) -= *values++ * read(j);
@@ -82,7 +82,7 @@ class DenseColumns final : public PlainColumns {
 
   void correlate(Features features, const MatrixXd& states, double* pulls) const override {
     if (!in_place_) {
-      PlainColumns::correlate(features, states, pulls);
+      columns_.correlate(features, states, pulls);
       return;
     }
     const MatrixXd all = are_few(features) ? MatrixXd() : correlate_all(states);
@@ -93,12 +93,26 @@ class DenseColumns final : public PlainColumns {
     }
   }
 
+  void step(Index feature, Index next, double* values, MatrixXd& states) const override {
+    if (in_place_) {
+      Columns::step(feature, next, values, states);
+    } else {
+      columns_.step(feature, next, values, states);
+    }
+  }
+
   [[nodiscard]] MatrixXd gram(Features features, Index first) const override {
-    // NOLINTNEXTLINE(bugprone-parent-virtual-call): only the general way needs no copies.
-    return in_place_ ? Columns::gram(features, first) : PlainColumns::gram(features, first);
+    return in_place_ ? Columns::gram(features, first) : columns_.gram(features, first);
   }
 
   [[nodiscard]] MatrixXd correlate_all(const MatrixXd& states) const override {
+    if (std::ssize(held_) == design_->features()) {
+      std::vector<Index> all(held_.size());
+      std::iota(all.begin(), all.end(), 0);
+      MatrixXd pulls(states.cols(), all.size());
+      columns_.correlate(all, states, pulls.data());
+      return pulls.transpose();
+    }
     MatrixXd pulls = design_->transposed_times(states.topRows(design_->rows()));
     pulls.array().colwise() /= lengths_->array();
     return pulls;
@@ -120,7 +134,7 @@ class DenseColumns final : public PlainColumns {
   };
 
   void release() {
-    std::ranges::fill(columns_, nullptr);
+    for (const Copy& copy : held_) columns_[copy.feature] = nullptr;
     held_.clear();
     spare_.clear();
     blocks_.clear();
@@ -146,6 +160,7 @@ class DenseColumns final : public PlainColumns {
   const Design* design_;
   const VectorXd* lengths_;
   Index most_copies_;
+  PlainColumns columns_;
   bool in_place_ = false;
   mutable Index last_read_ = -1;
   mutable VectorXd buffer_;

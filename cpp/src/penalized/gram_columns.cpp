@@ -3,16 +3,21 @@
 namespace lineal {
 namespace {
 
-class GramColumns final : public PlainColumns {
+class GramColumns final : public Columns {
  public:
   GramColumns(const Problem& problem, const VectorXd& lengths, const Execution& execution)
-      : PlainColumns(Kind::gram, problem.moments().rows(), problem.dense_cross(lengths), execution),
-        gram_(std::make_shared<MatrixXd>(problem.dense_gram(lengths))) {
-    for (Index j = 0; j < gram_->cols(); ++j) columns_.push_back(gram_->col(j).data());
+      : Columns(Kind::gram, problem.moments().rows(), problem.dense_cross(lengths), execution),
+        gram_(std::make_shared<MatrixXd>(problem.dense_gram(lengths))),
+        columns_(lengths.size(), lengths.size(), execution) {
+    for (Index j = 0; j < gram_->cols(); ++j) columns_[j] = gram_->col(j).data();
   }
 
   [[nodiscard]] std::unique_ptr<Columns> share() const override {
     return std::make_unique<GramColumns>(*this);
+  }
+
+  void subtract(Features features, const double* values, MatrixXd& states) const override {
+    columns_.subtract(features, values, states);
   }
 
   void correlate(Features features, const MatrixXd& states, double* pulls) const override {
@@ -24,7 +29,7 @@ class GramColumns final : public PlainColumns {
   [[nodiscard]] MatrixXd gram(Features features, Index first) const override {
     MatrixXd result(features.size(), std::ssize(features) - first);
     for (Index j = first; j < result.rows(); ++j) {
-      for (Index i = 0; i <= j; ++i) result(i, j - first) = columns_[features[j]][features[i]];
+      for (Index i = 0; i <= j; ++i) result(i, j - first) = (*gram_)(features[i], features[j]);
     }
     return result;
   }
@@ -38,6 +43,7 @@ class GramColumns final : public PlainColumns {
 
  private:
   std::shared_ptr<const MatrixXd> gram_;
+  PlainColumns columns_;
 };
 
 }  // namespace

@@ -6,17 +6,25 @@
 
 namespace lineal {
 
-/// Columns that are plain arrays, as long as a state, and the vectorised loops over them.
-class PlainColumns : public Columns {
+/// The operations of Columns, vectorised, on borrowed arrays that are as long as a state. All but
+/// subtract() take the columns' products with the states, and need a whole number of vectors.
+class PlainColumns {
  public:
-  using Columns::Columns;
+  PlainColumns(Index features, Index length, const Execution& execution)
+      : columns_(features), length_(length), execution_(&execution) {}
 
-  void subtract(Features features, const double* values, MatrixXd& states) const override;
-  void correlate(Features features, const MatrixXd& states, double* pulls) const override;
-  [[nodiscard]] MatrixXd gram(Features features, Index first) const override;
+  /// Where a feature's column is; null until it is set.
+  [[nodiscard]] const double*& operator[](Index feature) { return columns_[feature]; }
 
- protected:
-  std::vector<const double*> columns_;  ///< By feature.
+  void subtract(Features features, const double* values, MatrixXd& states) const;
+  void correlate(Features features, const MatrixXd& states, double* pulls) const;
+  void step(Index feature, Index next, double* values, MatrixXd& states) const;
+  [[nodiscard]] MatrixXd gram(Features features, Index first) const;
+
+ private:
+  std::vector<const double*> columns_;
+  Index length_;
+  const Execution* execution_;
 };
 
 }  // namespace lineal

@@ -235,14 +235,17 @@ Index Solver::solve(Stops batch, bool rough, const Report& report) {
 }
 
 /// Whether noise alone is likely to bring in more features than may be held. Its pull on a column
-/// is about the residual's length over the root of the rows, and few fits leave much less than this.
+/// is about the residual's length over the root of the rows, and few fits leave much less than
+/// this.
 bool Solver::will_outgrow(double alpha) const {
   constexpr double least_residual = 0.2;
   if (!options_->most_held) return false;
-  const VectorXd noise = VectorXd::Constant(penalty_.width(), least_residual / std::sqrt(columns_->rows() * size_product(penalty_.width())));
-  return *options_->most_held < std::ranges::count_if(varying_, [&](Index j) {
-    return penalty_.entry_alpha(j, noise.data()) > alpha;
-  });
+  const VectorXd noise = VectorXd::Constant(
+      penalty_.width(),
+      least_residual / std::sqrt(columns_->rows() * size_product(penalty_.width())));
+  return *options_->most_held <
+         std::ranges::count_if(
+             varying_, [&](Index j) { return penalty_.entry_alpha(j, noise.data()) > alpha; });
 }
 
 void Solver::follow(std::span<const double> alphas, const Report& report) {

@@ -33,7 +33,7 @@ class SparseColumns final : public Columns {
     constexpr Index pieces = 4;
     const Index piece = ceil_divide(count, pieces);
     std::array<MatrixXd, pieces> parts;
-    split(count, piece, reads, [&](Range range) {
+    split(execution(), count, piece, reads, [&](Range range) {
       MatrixXd& part = parts[range.first / piece];
       part.setZero(states.rows(), states.cols());
       scatter(features.subspan(range.first, range.count), values + range.first * states.cols(),
@@ -47,7 +47,7 @@ class SparseColumns final : public Columns {
   void correlate(Features features, const MatrixXd& states, double* pulls) const override {
     const Index count = std::ssize(features);
     const double reads = store_->reads_per_column * size_product(count, states.cols());
-    split(count, 1024, reads, [&](Range range) {
+    split(execution(), count, 1024, reads, [&](Range range) {
       for (Index i = range.first; i < range.end(); ++i) {
         for (Index k = 0; k < states.cols(); ++k) {
           pulls[i * states.cols() + k] = pull(features[i], &states(0, k));
@@ -59,7 +59,7 @@ class SparseColumns final : public Columns {
   [[nodiscard]] MatrixXd correlate_all(const MatrixXd& states) const override {
     MatrixXd pulls(std::ssize(store_->lines), states.cols());
     const double reads = store_->reads_per_column * size_product(pulls.size());
-    split(pulls.rows(), 4096, reads, [&](Range range) {
+    split(execution(), pulls.rows(), 4096, reads, [&](Range range) {
       for (Index k = 0; k < states.cols(); ++k) {
         for (Index j = range.first; j < range.end(); ++j) pulls(j, k) = pull(j, &states(0, k));
       }

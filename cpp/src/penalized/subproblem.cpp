@@ -142,30 +142,39 @@ Subproblem::Check Subproblem::check(bool rough) {
   return found;
 }
 
-/// Minimises over each row in turn.
-Subproblem::Sweep Subproblem::sweep(Features features) {
+/// Minimises over one row, notes the move, and turns its `pull` into its change. Returns whether
+/// there was any.
+bool Subproblem::minimise(Index j, double* pull, Sweep& notes) {
   const Index width = coef_.rows();
-  VectorXd change(width);
-  Sweep result;
-  columns_->execution().checkpoint();
+  double* row = &coef_(0, j);
+  const double violation = penalty_->violation(j, row, pull);
+  // The twin of a column that has just entered would otherwise follow it in on rounding alone.
+  if (violation <= rounding_) return false;
+  const bool was_free = penalty_->is_free(j, row);
+  for (Index k = 0; k < width; ++k) pull[k] += row[k];
+  penalty_->shrink(j, pull);
+  for (Index k = 0; k < width; ++k) pull[k] = -std::exchange(row[k], pull[k]) + pull[k];
+  notes.violation = std::max(notes.violation, violation / allowed(j));
+  notes.motion += penalty_->dot(pull, pull);
+  notes.settled = notes.settled && was_free == penalty_->is_free(j, row);
+  return true;
+}
+
+Subproblem::Sweep Subproblem::sweep(Features features) {
+  VectorXd values(coef_.rows());
+  Sweep notes;
+  bool moved = false;  // Whether the states still lack the last row's change.
   for (std::size_t i = 0; i < features.size(); ++i) {
-    if (i % 256 == 255) columns_->execution().checkpoint();
-    const Index j = features[i];
-    double* row = &coef_(0, j);
-    columns_->correlate(features.subspan(i, 1), states_, change.data());
-    const double violation = penalty_->violation(j, row, change.data());
-    // The twin of a column that has just entered would otherwise follow it in on rounding alone.
-    if (violation <= rounding_) continue;
-    const bool was_free = penalty_->is_free(j, row);
-    for (Index k = 0; k < width; ++k) change[k] += row[k];
-    penalty_->shrink(j, change.data());
-    for (Index k = 0; k < width; ++k) change[k] = -std::exchange(row[k], change[k]) + change[k];
-    columns_->subtract(features.subspan(i, 1), change.data(), states_);
-    result.violation = std::max(result.violation, violation / allowed(j));
-    result.motion += penalty_->dot(change.data(), change.data());
-    result.settled = result.settled && was_free == penalty_->is_free(j, row);
+    if (i % 256 == 0) columns_->execution().checkpoint();
+    if (moved) {
+      columns_->step(features[i - 1], features[i], values.data(), states_);
+    } else {
+      columns_->correlate(features.subspan(i, 1), states_, values.data());
+    }
+    moved = minimise(features[i], values.data(), notes);
   }
-  return result;
+  if (moved) columns_->subtract(features.last(1), values.data(), states_);
+  return notes;
 }
 
 /// Sweeps until the tolerance seems met, or until a Newton step looks cheaper. Returns which.
@@ -200,6 +209,7 @@ Subproblem::Outcome Subproblem::descend(bool rough, Index rounds, Index max_roun
   double promised = Penalty::infinity;
   // An exact step is cheap, and takes a solution within the tolerance to one within rounding.
   for (bool finishing = newton_.was_exact() && !rough;; finishing = false, ++rounds) {
+    columns_->execution().checkpoint();
     const Check found = check(rough);
     if ((found.violation == 0 && !finishing) || rounds >= max_rounds) {
       return {found.strict_violation, rounds};

@@ -71,6 +71,7 @@ class Subproblem {
   [[nodiscard]] double spare_share() const;
   void move(const MatrixXd& steps);
   [[nodiscard]] Check check(bool rough);
+  [[nodiscard]] bool minimise(Index j, double* pull, Sweep& notes);
   [[nodiscard]] Sweep sweep(Features features);
   [[nodiscard]] bool sweep_on(Sweep& last, bool crowded);
 
