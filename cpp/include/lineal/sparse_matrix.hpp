@@ -77,6 +77,9 @@ class SparseMatrix final : public Matrix {
   /// Which of the two costs least.
   [[nodiscard]] bool is_stored_by_row() const { return given_.by_row(); }
 
+  /// Which is the quicker over many passes, in which a line reads and writes a vector at random.
+  [[nodiscard]] bool is_best_by_row() const;
+
   [[nodiscard]] Index rows() const override { return given_.rows; }
   [[nodiscard]] Index cols() const override { return given_.cols; }
   [[nodiscard]] double stored() const override { return size_product(given_.values.size()); }

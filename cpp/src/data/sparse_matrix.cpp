@@ -60,6 +60,12 @@ SparseMatrix::SparseMatrix(const SparseArrays& arrays, double precision)
 
 SparseMatrix::~SparseMatrix() = default;
 
+bool SparseMatrix::is_best_by_row() const {
+  const Index width = given_.width();
+  const bool flip = width > 3 * given_.lines() && (width > 0x8000 || 4 * size_product(width) > stored());
+  return is_stored_by_row() != flip;
+}
+
 const Compressed& SparseMatrix::unsorted(bool by_row) const {
   return by_row == is_stored_by_row() ? arrangements_->along(given_).entries() : sorted(by_row);
 }

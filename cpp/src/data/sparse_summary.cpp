@@ -54,15 +54,22 @@ struct Deviations {
 template <class Tally, class Add>
 std::vector<Tally> tally_columns(const SparseArrays& x, const Execution& execution, Add add) {
   const Index size = x.values.size();
+  const double cost = 2 * sparse_entry_cost * size_product(size);
+  const auto tally = [&](Range entries, Tally* own) {
+    for_entries(x, entries, false, [add, own](Index i, Index j, double value) { add(own[j], i, j, value); });
+  };
+  if (!x.by_row()) {
+    std::vector<Tally> tallies(x.cols);
+    execution.for_ranges(x.cols, x.cols / 32 + 1, cost, [&](Range cols) {
+      tally({x.outer[cols.first], x.outer[cols.end()] - x.outer[cols.first]}, tallies.data());
+    });
+    return tallies;
+  }
   const Index parts = scatter_parts(size, 2 * x.cols);
   std::vector<std::vector<Tally>> tallies(parts);
-  const int workers = execution.workers(parts, 2 * sparse_entry_cost * size_product(size));
-  execution.for_each(parts, workers, [&](Index part, int /*worker*/) {
+  execution.for_each(parts, execution.workers(parts, cost), [&](Index part, int /*worker*/) {
     tallies[part].resize(x.cols);
-    for_entries(x, part_of(size, parts, part), false,
-                [add, own = tallies[part].data()](Index i, Index j, double value) {
-                  add(own[j], i, j, value);
-                });
+    tally(part_of(size, parts, part), tallies[part].data());
   });
   for (Index part = 1; part < parts; ++part) {
     for (Index j = 0; j < x.cols; ++j) tallies[0][j].include(tallies[part][j]);
@@ -75,7 +82,7 @@ std::vector<Tally> tally_columns(const SparseArrays& x, const Execution& executi
 void summarize_sparse(const SparseMatrix& x, const Weights& weights, const Execution& execution,
                       ColumnSummary& summary) {
   require_memory(128 * size_product(x.cols()), "the statistics of the columns");
-  const bool by_row = x.is_stored_by_row();
+  const bool by_row = x.is_stored_by_row() && x.is_best_by_row();
   const SparseArrays arrays = x.unsorted(by_row).as_arrays(x.rows(), x.cols(), by_row);
   const Shares shares(weights);
   const bool rounded = x.precision(0) > float64_precision;
@@ -88,18 +95,21 @@ void summarize_sparse(const SparseMatrix& x, const Weights& weights, const Execu
       });
 
   VectorXd& inverse_units = summary.deviation;
-  bool finite = true;
-  for (Index j = 0; j < x.cols(); ++j) {
+  const auto for_columns = [&](auto visit) {
+    execution.for_ranges(x.cols(), 4096, 200 * size_product(x.cols()), [&](Range cols) {
+      for (Index j = cols.first; j < cols.end(); ++j) visit(j);
+    });
+  };
+  for_columns([&](Index j) {
     Location column = locations[j];
     if (column.count < weights.positive()) column.add(0, 1);
-    finite &= std::isfinite(column.mean);
     summary.min[j] = column.min;
     summary.max[j] = column.max;
     summary.mean[j] = column.mean;
     summary.precision[j] = column.inexact ? x.precision(0) : float64_precision;
     inverse_units[j] = 1 / unit_above(std::max(-column.min, column.max));
-  }
-  if (!finite) x.require_finite({0, x.rows()});
+  });
+  if (!summary.mean.allFinite()) x.require_finite({0, x.rows()});
 
   const double* row_weights = weights.values();
   const auto deviations = tally_columns<Deviations>(
@@ -113,7 +123,7 @@ void summarize_sparse(const SparseMatrix& x, const Weights& weights, const Execu
         column.weight = {sum.hi, column.weight.lo + sum.lo};
       });
 
-  for (Index j = 0; j < x.cols(); ++j) {
+  for_columns([&](Index j) {
     Deviations column = deviations[j];
     if (const Index zeros = weights.positive() - locations[j].count; zeros > 0) {
       const double weight =
@@ -121,7 +131,7 @@ void summarize_sparse(const SparseMatrix& x, const Weights& weights, const Execu
       column.add(-summary.mean[j] * inverse_units[j], std::max(0.0, weight / weights.sum().hi));
     }
     finish_column(j, column.drift, column.squares, inverse_units[j], summary);
-  }
+  });
 }
 
 }  // namespace lineal

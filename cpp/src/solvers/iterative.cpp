@@ -14,12 +14,17 @@ namespace {
 /// The least, median and greatest of the columns' norms that are not zero.
 struct NormRange {
   explicit NormRange(const VectorXd& norms) {
-    std::vector<double> sizes;
-    sizes.reserve(norms.size());
-    std::ranges::copy_if(norms, std::back_inserter(sizes), [](double norm) { return norm > 0; });
+    // Empty columns come at random, so they are passed over without a branch.
+    std::vector<double> sizes(norms.size() + 1);
+    std::size_t found = 0;
+    for (const double norm : norms) {
+      sizes[found] = norm;
+      found += static_cast<std::size_t>(norm > 0);
+    }
+    sizes.resize(found);
     if (sizes.empty()) return;
-    least = std::ranges::min(sizes);
-    most = std::ranges::max(sizes);
+    least = VectorXd::Map(sizes.data(), std::ssize(sizes)).minCoeff();
+    most = norms.maxCoeff();
     // The median of a sample will do.
     const std::size_t stride = sizes.size() / 256 + 1;
     const std::size_t count = sizes.size() / stride;
@@ -151,14 +156,8 @@ class IterativeFit {
   }
 
   [[nodiscard]] Lsmr solver_for(const VectorXd& scales, VectorXd damping = {}) const {
-    // The vector across the lines is read at random. Flipping the matrix pays if that one is long.
-    bool by_row = x_.is_stored_by_row();
-    const Index width = by_row ? x_.cols() : x_.rows();
-    const Index lines = by_row ? x_.rows() : x_.cols();
-    if (width > 3 * lines && (width > 0x8000 || 4 * size_product(width) > x_.stored())) {
-      by_row = !by_row;
-    }
-    return {{design_, x_, scales, by_row || damping.size() > 0}, std::move(damping), limits_};
+    const bool by_row = x_.is_best_by_row() || damping.size() > 0;
+    return {{design_, x_, scales, by_row}, std::move(damping), limits_};
   }
 
   /// Fits these targets, each with its penalty's root times `root_scale`. Equal targets, as along

@@ -158,9 +158,14 @@ MatrixXd Lsmr::solve(const VectorView& target, const VectorXd& roots, bool& conv
     process.step();
     matrix_norm = std::max({matrix_norm, process.alpha, process.beta});
     for (Iterate* iterate : moving) iterate->rotate(process.alpha, process.beta);
-    execution.for_ranges(size, 4096, 32 * size_product(size, moving.size()), [&](Range piece) {
+    const auto move = [&](Range piece) {
       for (Iterate* iterate : moving) iterate->move(process, piece);
-    });
+    };
+    if (matrix.by_row()) {
+      execution.for_ranges(size, size / 8 + 1, 32 * size_product(size, moving.size()), move);
+    } else {
+      matrix.for_parts([&](Index /*part*/, Range lines) { move(lines); });
+    }
   }
   if (!moving.empty()) converged = false;
 

@@ -7,7 +7,7 @@ namespace lineal {
 
 SlicedDesign::SlicedDesign(const Design& design, const SparseMatrix& x, const VectorXd& scales,
                            bool by_row)
-    : execution_(design.execution()), by_row_(by_row) {
+    : execution_(design.execution()), by_row_(by_row), design_lines_(by_row ? x.rows() : x.cols()) {
   const Compressed& entries = x.unsorted(by_row);
   const VectorXd& roots = design.root_weights();
   const VectorXd& line_scales = by_row ? roots : scales;
@@ -33,11 +33,11 @@ SlicedDesign::SlicedDesign(const Design& design, const SparseMatrix& x, const Ve
   const Index last = starts_[std::max<Index>(std::ssize(starts_) - 2, 0)];
   std::fill(indices + last, indices + starts_.back(), 0);
   std::fill(values + last, values + starts_.back(), 0.0);
-  const Index count = line_scales.size();
+  const Index count = std::ssize(kept_);
   execution_.for_ranges(count, count / 16 + 1, 2 * cost(), [&](Range some) {
-    for (Index line = some.first; line < some.end(); ++line) {
-      const Index position = position_of_[line];
-      if (position < 0) continue;
+    for (Index i = some.first; i < some.end(); ++i) {
+      const Index line = kept_[i];
+      const Index position = positions_[i];
       const Entries source = entries.line(line);
       const double line_scale = line_scales[line];
       Index place = starts_[position / lanes] + position % lanes;
@@ -56,26 +56,31 @@ SlicedDesign::SlicedDesign(const Design& design, const SparseMatrix& x, const Ve
 }
 
 void SlicedDesign::arrange(const Compressed& entries, const VectorXd& line_scales) {
-  const Index count = line_scales.size();
+  kept_.resize(design_lines_ + 1);
+  Index count = 0;
+  for (Index line = 0; line < design_lines_; ++line) {
+    kept_[count] = static_cast<std::int32_t>(line);
+    count += static_cast<Index>(line_scales[line] != 0);
+  }
+  kept_.resize(count);
+
   // A counting sort, with the longest lines first.
-  std::vector<std::int32_t> next(1);
-  for (Index line = 0; line < count; ++line) {
+  std::vector<std::int32_t> next;
+  for (const Index line : kept_) {
     const Index length = entries.line(line).size;
     if (length >= std::ssize(next)) next.resize(length + 1);
-    next[length] += static_cast<std::int32_t>(line_scales[line] != 0);
+    ++next[length];
   }
   starts_ = {0};
-  std::int32_t kept = 0;
+  std::int32_t placed = 0;
   for (Index length = std::ssize(next) - 1; length >= 0; --length) {
-    kept += std::exchange(next[length], kept);
-    while ((std::ssize(starts_) - 1) * lanes < kept) {
+    placed += std::exchange(next[length], placed);
+    while ((std::ssize(starts_) - 1) * lanes < placed) {
       starts_.push_back(starts_.back() + length * lanes);
     }
   }
-  position_of_.resize(count);
-  for (Index line = 0; line < count; ++line) {
-    position_of_[line] = line_scales[line] != 0 ? next[entries.line(line).size]++ : -1;
-  }
+  positions_.resize(count);
+  for (Index i = 0; i < count; ++i) positions_[i] = next[entries.line(kept_[i]).size]++;
 }
 
 void SlicedDesign::divide() {
@@ -96,18 +101,21 @@ double SlicedDesign::cost() const {
 
 VectorXd SlicedDesign::to_lines(const VectorView& values) const {
   VectorXd result = VectorXd::Zero((std::ssize(starts_) - 1) * lanes);
-  for (Index line = 0; line < values.size(); ++line) {
-    if (position_of_[line] >= 0) result[position_of_[line]] = values[line];
-  }
+  for (std::size_t i = 0; i < kept_.size(); ++i) result[positions_[i]] = values[kept_[i]];
   return result;
 }
 
 VectorXd SlicedDesign::from_lines(const VectorXd& values) const {
-  VectorXd result(position_of_.size());
-  for (Index line = 0; line < result.size(); ++line) {
-    result[line] = position_of_[line] >= 0 ? values[position_of_[line]] : 0;
-  }
+  VectorXd result = VectorXd::Zero(design_lines_);
+  for (std::size_t i = 0; i < kept_.size(); ++i) result[kept_[i]] = values[positions_[i]];
   return result;
+}
+
+void SlicedDesign::for_parts(const std::function<void(Index, Range)>& body) const {
+  const Index parts = std::ssize(parts_) - 1;
+  execution_.for_each(parts, execution_.workers(parts, cost()), [&](Index part, int /*worker*/) {
+    body(part, {parts_[part] * lanes, (parts_[part + 1] - parts_[part]) * lanes});
+  });
 }
 
 double SlicedDesign::sweep(const VectorXd& across, double carry, VectorXd& along,
@@ -119,7 +127,7 @@ double SlicedDesign::sweep(const VectorXd& across, double carry, VectorXd& along
   const Index shifted_row = width() + 1;
   sums.resize(round_up(width() + 2, 8), parts);
   const double offset = place_shifts_.dot(across);
-  execution_.for_each(parts, execution_.workers(parts, cost()), [&](Index part, int /*worker*/) {
+  for_parts([&](Index part, Range some) {
     const auto* indices = reinterpret_cast<const std::int32_t*>(indices_.get());
     const double* values = values_.get();
     const double* in = across.data();
@@ -127,7 +135,7 @@ double SlicedDesign::sweep(const VectorXd& across, double carry, VectorXd& along
     std::fill_n(out, width(), 0.0);
     Vec squares{};
     Vec shifted{};
-    for (Index slice = parts_[part]; slice < parts_[part + 1]; ++slice) {
+    for (Index slice = some.first / lanes; slice < some.end() / lanes; ++slice) {
       const Index first = starts_[slice];
       const Index end = starts_[slice + 1];
       const Vec shifts = load(&line_shifts_[slice * lanes]);
