@@ -32,12 +32,13 @@ py::list solve_posteriors(const Array& state, bool fit_intercept, bool per_featu
   return result;
 }
 
-py::array predictive_variances(py::handle features, py::handle centre, const MatrixXd& root,
-                               int threads) {
+py::array predictive_variances(py::handle features, py::handle centre, const Array& root,
+                               double unit, int threads) {
   const std::unique_ptr<Matrix> x = to_matrix(features, "X");
   const VectorXd origin = to_vector(centre);
+  const Eigen::Map<const MatrixXd> upper(root.data(), root.shape(1), root.shape(0));
   return to_array(run(threads, [&](const Execution& execution) {
-    return variances_along(*x, origin, root, execution);
+    return variances_along(*x, origin, upper, unit, execution);
   }));
 }
 

@@ -50,9 +50,11 @@ struct Posterior {
                                                  const BayesOptions& options,
                                                  const Execution& execution);
 
-/// |root (x - centre)|^2 for each row x, where `root` is lower triangular like a Posterior's.
-/// Throws std::invalid_argument if `x` holds a NaN or an infinity.
+/// |root (x - centre) / unit|^2 for each row x, where `upper` is the transpose of a lower
+/// triangular root like a Posterior's. Throws std::invalid_argument if `x` holds a NaN or an
+/// infinity.
 [[nodiscard]] VectorXd variances_along(const Matrix& x, const VectorView& centre,
-                                       const MatrixView& root, const Execution& execution);
+                                       const MatrixView& upper, double unit,
+                                       const Execution& execution);
 
 }  // namespace lineal

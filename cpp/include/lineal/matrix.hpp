@@ -71,10 +71,7 @@ class Matrix : public RowSource {
 
   /// Like pack(), for any rows in any order.
   virtual void gather(std::span<const Index> rows, Range cols, Panel& panel,
-                      Index panel_column) const;
-
-  /// Hints that row(i) will be called soon.
-  virtual void prefetch_row(Index i) const = 0;
+                      Index panel_column) const = 0;
 
   /// Called as each piece of column k of a product is done.
   using Finish = std::function<void(Range rows, Index k)>;

@@ -87,13 +87,14 @@ class SparseMatrix final : public Matrix {
   [[nodiscard]] double precision(Index /*col*/) const override { return precision_; }
 
   void pack(Range rows, Range cols, Panel& panel, Index panel_column) const override;
+  void gather(std::span<const Index> rows, Range cols, Panel& panel,
+              Index panel_column) const override;
   void read(Index row, Index col, MatrixSlice out) const override;
   void require_finite(Range rows) const override;
   [[nodiscard]] Entries row(Index i, double* /*buffer*/) const override { return by_row().line(i); }
   [[nodiscard]] Entries column(Index j, double* /*buffer*/) const override {
     return by_column().line(j);
   }
-  void prefetch_row(Index i) const override;
   void times(const double* shift, const MatrixView& v, MatrixSlice out, const Execution& execution,
              const Finish& finish) const override;
   void transposed_times(const double* shift, const MatrixView& r, MatrixSlice out,

@@ -290,29 +290,4 @@ std::vector<Posterior> solve_bayes(const Problem& problem, const BayesOptions& o
   return posteriors;
 }
 
-VectorXd variances_along(const Matrix& x, const VectorView& centre, const MatrixView& root,
-                         const Execution& execution) {
-  constexpr Index height = 240;
-  constexpr Index width = 32;
-  const Index p = x.cols();
-  require(centre.size() == p && root.rows() == p && root.cols() == p,
-          "the posterior does not match the shape of ", x.label);
-  require_memory(8 * size_product(x.rows()), "the predictive variances");
-  const MatrixXd upper = root.transpose();
-  VectorXd variances = VectorXd::Zero(x.rows());
-  execution.for_ranges(x.rows(), height, size_product(x.rows(), p, p + 32), [&](Range rows) {
-    MatrixXd block(rows.count, p);
-    x.read(rows.first, 0, block);
-    block.rowwise() -= centre.transpose();
-    auto sums = variances.segment(rows.first, rows.count);
-    for (Index left = 0; left < p; left += width) {
-      const Index end = std::min(p, left + width);
-      const MatrixXd part = product(block.leftCols(end), upper.block(0, left, end, end - left));
-      for (Index j = 0; j < part.cols(); ++j) sums += part.col(j).cwiseAbs2();
-    }
-    if (!std::isfinite(sums.sum())) x.require_finite(rows);
-  });
-  return variances;
-}
-
 }  // namespace lineal

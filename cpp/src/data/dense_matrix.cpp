@@ -146,15 +146,6 @@ void DenseMatrix::list_cache_lines(Range rows, std::vector<const std::byte*>& li
   });
 }
 
-void DenseMatrix::prefetch_row(Index i) const {
-  for_blocks({i, 1}, {0, cols_}, [](const Block& block, Index, Index) {
-    const Index step =
-        std::max<Index>(1, cache_line / std::max<Index>(1, std::abs(block.col_stride)));
-    for (Index j = 0; j < block.cols; j += step) prefetch(block.data + j * block.col_stride);
-    prefetch(block.data + (block.cols - 1) * block.col_stride);
-  });
-}
-
 void DenseMatrix::read(Index row, Index col, MatrixSlice out) const {
   for_blocks({row, out.rows()}, {col, out.cols()}, [&](const Block& block, Index i, Index j) {
     copy_block(block, &out(i, j), out.outerStride());

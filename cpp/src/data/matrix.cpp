@@ -51,15 +51,6 @@ void RowSource::refuse(double value, Index row, Index col) const {
               " in row ", row, ", column ", column_name ? column_name(col) : message(col)));
 }
 
-void Matrix::gather(std::span<const Index> rows, Range cols, Panel& panel,
-                    Index panel_column) const {
-  Panel one(1, cols.count);
-  for (Index i = 0; i < std::ssize(rows); ++i) {
-    pack({rows[i], 1}, cols, one, 0);
-    for (Index j = 0; j < cols.count; ++j) panel(i, panel_column + j) = one(0, j);
-  }
-}
-
 void FullMatrix::times(const double* shift, const MatrixView& v, MatrixSlice out,
                        const Execution& execution, const Finish& finish) const {
   if (v.cols() >= many_vectors && rows() >= many_vectors) {

@@ -25,14 +25,14 @@ bool is_cheap_to_copy(const Matrix& x) {
   return bytes < 0x1p24 || bytes <= std::min(0x1p30, memory_limit() / 16);
 }
 
-PlainRows::PlainRows(const Matrix& x, bool may_copy, const Execution& execution) : x_(x) {
+PlainRows::PlainRows(const Matrix& x, const Execution& execution) : x_(x) {
   const Block* block = single_block(x);
   const Index cols = x.cols();
   is_float32_ = has_rows_of(block, ElementType::float32);
   if (is_float32_ || has_rows_of(block, ElementType::float64)) {
     data_ = block->data;
     stride_ = block->row_stride;
-  } else if (may_copy && is_cheap_to_copy(x)) {
+  } else if (is_cheap_to_copy(x)) {
     buffer_ = allocate(x.rows() * cols);
     data_ = reinterpret_cast<const std::byte*>(buffer_.get());
     stride_ = 8 * cols;

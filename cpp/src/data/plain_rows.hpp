@@ -25,8 +25,8 @@ inline void copy_row(Panel& panel, Index row, Index cols, double* out) {
 /// One thread's access to the rows of a dense matrix in any order, each as a plain array.
 class PlainRows {
  public:
-  /// It borrows `x`. If `may_copy`, it holds a row-major copy where that pays.
-  PlainRows(const Matrix& x, bool may_copy, const Execution& execution);
+  /// It borrows `x`. Unless its rows are such arrays already, it copies them, if that is cheap.
+  PlainRows(const Matrix& x, const Execution& execution);
 
   /// Calls visit(values) with a pointer to float or double.
   template <class Visit>

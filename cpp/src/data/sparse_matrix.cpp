@@ -1,6 +1,7 @@
 #include "lineal/sparse_matrix.hpp"
 
 #include <mutex>
+#include <ranges>
 
 #include "data/entry_reader.hpp"
 #include "data/sparse_lines.hpp"
@@ -18,6 +19,21 @@ void for_entries_in(Entries entries, Range range, Visit visit) {
            range.first == 0 ? entries.indices : std::lower_bound(entries.indices, end, range.first);
        index != end && *index < range.end(); ++index) {
     visit(*index - range.first, entries.values[index - entries.indices]);
+  }
+}
+
+template <class Rows>
+void pack_rows(const Compressed& entries, Rows rows, Range cols, Panel& panel, Index panel_column) {
+  const auto count = static_cast<Index>(rows.size());
+  const Index end = panel_column + cols.count;
+  const Index aligned = std::min(end, round_up(panel_column, lanes));
+  for (Index j = panel_column; j < aligned; ++j) {
+    for (Index i = 0; i < count; ++i) panel(i, j) = 0;
+  }
+  for (Index j = aligned; j < end; j += lanes) std::fill_n(panel.column(j), count * lanes, 0.0);
+  for (Index i = 0; i < count; ++i) {
+    for_entries_in(entries.line(rows[i]), cols,
+                   [&](Index j, double value) { panel(i, panel_column + j) = value; });
   }
 }
 
@@ -62,7 +78,8 @@ SparseMatrix::~SparseMatrix() = default;
 
 bool SparseMatrix::is_best_by_row() const {
   const Index width = given_.width();
-  const bool flip = width > 3 * given_.lines() && (width > 0x8000 || 4 * size_product(width) > stored());
+  const bool flip =
+      width > 3 * given_.lines() && (width > 0x8000 || 4 * size_product(width) > stored());
   return is_stored_by_row() != flip;
 }
 
@@ -79,18 +96,17 @@ const Compressed& SparseMatrix::sorted(bool by_row) const {
 }
 
 void SparseMatrix::pack(Range rows, Range cols, Panel& panel, Index panel_column) const {
-  const Index end = panel_column + cols.count;
-  const Index aligned = std::min(end, round_up(panel_column, lanes));
-  for (Index j = panel_column; j < aligned; ++j) {
-    for (Index i = 0; i < rows.count; ++i) panel(i, j) = 0;
-  }
-  for (Index j = aligned; j < end; j += lanes)
-    std::fill_n(panel.column(j), rows.count * lanes, 0.0);
+  pack_rows(by_row(), std::views::iota(rows.first, rows.end()), cols, panel, panel_column);
+}
+
+void SparseMatrix::gather(std::span<const Index> rows, Range cols, Panel& panel,
+                          Index panel_column) const {
   const Compressed& entries = by_row();
-  for (Index i = 0; i < rows.count; ++i) {
-    for_entries_in(entries.line(rows.first + i), cols,
-                   [&](Index j, double value) { panel(i, panel_column + j) = value; });
+  for (const Index i : rows) {
+    prefetch(entries.line(i).indices);
+    prefetch(entries.line(i).values);
   }
+  pack_rows(entries, rows, cols, panel, panel_column);
 }
 
 void SparseMatrix::read(Index row, Index col, MatrixSlice out) const {
@@ -114,12 +130,6 @@ void SparseMatrix::require_finite(Range rows) const {
       if (!std::isfinite(value)) refuse(value, i, j);
     });
   }
-}
-
-void SparseMatrix::prefetch_row(Index i) const {
-  const Entries entries = by_row().line(i);
-  prefetch(entries.indices);
-  prefetch(entries.values);
 }
 
 void SparseMatrix::times(const double* shift, const MatrixView& v, MatrixSlice out,

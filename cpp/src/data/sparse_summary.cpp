@@ -56,7 +56,8 @@ std::vector<Tally> tally_columns(const SparseArrays& x, const Execution& executi
   const Index size = x.values.size();
   const double cost = 2 * sparse_entry_cost * size_product(size);
   const auto tally = [&](Range entries, Tally* own) {
-    for_entries(x, entries, false, [add, own](Index i, Index j, double value) { add(own[j], i, j, value); });
+    for_entries(x, entries, false,
+                [add, own](Index i, Index j, double value) { add(own[j], i, j, value); });
   };
   if (!x.by_row()) {
     std::vector<Tally> tallies(x.cols);

@@ -60,8 +60,8 @@ VectorXd padded(const VectorView& values, Index size) {
 /// Reads dense rows as z, padded to whole vectors.
 class ScaledRows {
  public:
-  ScaledRows(const Design& design, const DescentSpace& space, bool reread)
-      : rows_(design.x(), reread, design.execution()),
+  ScaledRows(const Design& design, const DescentSpace& space)
+      : rows_(design.x(), design.execution()),
         features_(design.features()),
         origins_(padded(space.origins, width())),
         factors_(padded(space.scales.cwiseInverse(), width())) {
@@ -112,10 +112,9 @@ class ScaledRows {
 
 class DenseLearner final : public RowLearner {
  public:
-  DenseLearner(const Design& design, const DescentSpace& space, const VectorXd& parameters,
-               bool reread)
+  DenseLearner(const Design& design, const DescentSpace& space, const VectorXd& parameters)
       : execution_(design.execution()),
-        rows_(design, space, reread),
+        rows_(design, space),
         size_(parameters.size()),
         current_(padded(parameters, rows_.width())),
         steps_(VectorXd::Zero(rows_.width())),
@@ -158,7 +157,7 @@ class DualLearner final : public RowLearner {
         predictions_(VectorXd::Zero(round_up(design.rows(), lanes))),
         steps_(predictions_) {
     const Index n = design.rows();
-    ScaledRows reader(design, space, true);
+    ScaledRows reader(design, space);
     require_memory(8 * size_product(n, n + reader.width()), "a scaled copy of X");
     rows_.resize(reader.width(), n);
     prefer_huge_pages(rows_.data(), rows_.size());
@@ -363,7 +362,7 @@ std::unique_ptr<RowLearner> make_learner(const Design& design, const DescentSpac
   if (n <= design.features() && 2 + n / 50 < std::min<Index>(epochs, 100)) {
     return std::make_unique<DualLearner>(design, space, parameters);
   }
-  return std::make_unique<DenseLearner>(design, space, parameters, epochs > 1);
+  return std::make_unique<DenseLearner>(design, space, parameters);
 }
 
 }  // namespace lineal

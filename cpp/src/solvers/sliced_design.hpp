@@ -28,7 +28,8 @@ class SlicedDesign {
   [[nodiscard]] VectorXd to_lines(const VectorView& values) const;
   [[nodiscard]] VectorXd from_lines(const VectorXd& values) const;
 
-  /// Runs body(part, its lines) over the parts that sweep() shares out, which finds them in the same caches.
+  /// Runs body(part, its lines) over the parts that sweep() shares out, which finds them in the
+  /// same caches.
   void for_parts(const std::function<void(Index, Range)>& body) const;
 
   /// Sets along = B across - carry along, and the first column of `sums` to B' along. Its others
@@ -43,10 +44,10 @@ class SlicedDesign {
   const Execution& execution_;
   bool by_row_;
   Index design_lines_;
-  std::vector<std::int32_t> kept_;  // The design's lines that count,
+  std::vector<std::int32_t> kept_;       // The design's lines that count,
   std::vector<std::int32_t> positions_;  // and where each is in B.
-  std::vector<Index> starts_;              // Where each slice's entries start, and then the end.
-  std::vector<Index> parts_;               // The first slice of each task, and then the end.
+  std::vector<Index> starts_;            // Where each slice's entries start, and then the end.
+  std::vector<Index> parts_;             // The first slice of each task, and then the end.
   Buffer indices_;
   Buffer values_;
   VectorXd line_shifts_;  // B is the entries less line_shifts_ place_shifts_'.

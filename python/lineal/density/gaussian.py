@@ -24,7 +24,7 @@ from lineal.moments import Moments
 
 def _log_normal(rows: Floats, mean: Floats, covariance: Floats) -> Floats:
     whitening = linalg.lapack.dtrtri(np.linalg.cholesky(covariance), lower=True)[0]
-    logs = _core.predictive_variances(rows, mean, whitening, 0)
+    logs = _core.predictive_variances(rows, mean, whitening, 1.0, 0)
     logs *= -0.5
     logs += np.log(whitening.diagonal()).sum() - len(mean) / 2 * np.log(2 * np.pi)
     return logs

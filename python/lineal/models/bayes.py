@@ -267,7 +267,7 @@ class BayesianRegression(MomentModel):
         threads = thread_count(self.n_jobs)
         scales = []
         for root, noise in zip(roots, np.atleast_1d(self.noise_std_), strict=True):
-            variances = _core.predictive_variances(x, centre, root / noise, threads)
+            variances = _core.predictive_variances(x, centre, root, noise, threads)
             scales.append(noise * np.sqrt(variances + (share + noise_share)))
         return scales[0] if self.coef_.ndim == 1 else np.column_stack(scales)
 
