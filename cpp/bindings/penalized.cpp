@@ -70,6 +70,18 @@ py::list solve_paths(const py::list& inputs, bool fit_intercept, const py::tuple
   return results;
 }
 
+py::tuple ridge_path(const Array& state, bool fit_intercept, py::handle alphas,
+                     py::handle penalty_factor, py::handle lower, py::handle upper, int threads) {
+  const Moments moments = to_moments(state);
+  const VectorXd values = to_vector(alphas);
+  const LeastSquaresOptions options{
+      {}, to_vector(penalty_factor), to_vector(lower), to_vector(upper)};
+  RidgePath path = run(threads, [&](const Execution& execution) {
+    return solve_ridge_path(Problem(moments, fit_intercept), options, values, execution);
+  });
+  return py::make_tuple(to_array(std::move(path.coef)), to_array(path.intercept));
+}
+
 py::array feature_scales(py::handle input, py::handle name, bool fit_intercept, int threads) {
   const Source source(input);
   const Scaling scaling = to_scaling(name);
@@ -125,6 +137,7 @@ py::tuple ridge_leave_one_out(py::handle dataset, const std::optional<Array>& st
 
 const Registration register_penalized([](py::module_& module) {
   module.def("solve_paths", solve_paths);
+  module.def("ridge_path", ridge_path);
   module.def("feature_scales", feature_scales);
   module.def("accumulate_by_label", accumulate_by_label);
   module.def("errors_from_moments", errors_from_moments);

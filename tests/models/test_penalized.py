@@ -3,6 +3,8 @@
 import numpy as np
 import pandas as pd
 import pytest
+from hypothesis import given, settings
+from hypothesis import strategies as st
 from scipy import sparse
 from sklearn import linear_model
 from sklearn.base import clone
@@ -41,6 +43,32 @@ def test_a_path_is_the_fit_at_each_alpha(shape, layout, model, targets):
     assert_close(path.intercept, [fit.intercept_ for fit in fits], 1e-6)
     assert np.abs(path.coef[0]).max() < 0.05 * np.abs(path.coef[-1]).max()
     assert not hasattr(model, "coef_")
+
+
+@settings(max_examples=40)
+@given(
+    seed=st.integers(0, 2**32),
+    rows=st.sampled_from([3, 45, 300]),
+    correlation=st.sampled_from([0, 0.9, 1 - 1e-9]),
+    decades=st.sampled_from([0, 6]),
+    unpenalised=st.booleans(),
+    fit_intercept=st.booleans(),
+)
+def test_a_ridge_path_keeps_the_digits_of_single_fits(
+    seed, rows, correlation, decades, unpenalised, fit_intercept
+):
+    rng = np.random.default_rng(seed)
+    X = np.sqrt(1 - correlation) * rng.standard_normal((rows, 40))
+    X += np.sqrt(correlation) * rng.standard_normal((rows, 1))
+    X[:, 1], X[:, 2] = X[:, 3], 1
+    y = np.c_[X[:, :9].sum(axis=1) + rng.standard_normal(rows), np.ones(rows)]
+    X *= 10 ** rng.uniform(-decades, decades, 40)
+    factors = rng.uniform(0.1, 3, 40) * (np.arange(40) >= unpenalised)
+    model = lineal.Ridge(penalty_factor=factors, fit_intercept=fit_intercept)
+    path = lineal.fit_path(model, X, y, alphas=np.geomspace(1e-5, 1e7, 50))
+    sizes = np.abs(X).max(axis=0)
+    for alpha, coef in zip(path.alphas[::3], path.coef[::3], strict=True):
+        assert_close(coef * sizes, model.set_params(alpha=alpha).fit(X, y).coef_ * sizes, 1e-12)
 
 
 @every_shape

@@ -3,6 +3,7 @@
 #include <optional>
 
 #include "lineal/design.hpp"
+#include "lineal/least_squares.hpp"
 #include "lineal/problem.hpp"
 
 namespace lineal {
@@ -65,5 +66,16 @@ struct PenalizedPath {
 /// Holds no features x features matrix.
 [[nodiscard]] PenalizedPath solve_path(const Design& design, const PenalizedOptions& options,
                                        const Schedule& schedule);
+
+/// Laid out like a PenalizedPath.
+struct RidgePath {
+  MatrixXd coef;
+  VectorXd intercept;
+};
+
+/// What solve_cholesky() gives with each of these positive alphas in place of the options' own, to
+/// about 13 digits. Neighbouring alphas share a factor where it is well conditioned.
+[[nodiscard]] RidgePath solve_ridge_path(const Problem& problem, const LeastSquaresOptions& options,
+                                         const VectorXd& alphas, const Execution& execution);
 
 }  // namespace lineal

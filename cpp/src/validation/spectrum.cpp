@@ -1,10 +1,9 @@
 #include "validation/spectrum.hpp"
 
-#include <numeric>
-
 #include "linalg/decompositions.hpp"
 #include "lineal/gram_factor.hpp"
 #include "lineal/least_squares.hpp"
+#include "penalized/alpha_bands.hpp"
 #include "solvers/target_groups.hpp"
 
 namespace lineal {
@@ -59,20 +58,10 @@ MatrixXd Spectrum::solve(const VectorView& loads) const {
 }
 
 std::vector<std::vector<Index>> bands_of(const VectorXd& alphas, Index size, Index rows) {
-  std::vector<Index> order(alphas.size());
-  std::iota(order.begin(), order.end(), 0);
-  std::ranges::sort(order, {}, [&](Index a) { return alphas[a]; });
   // An SVD takes as long as about 20 inverses, and cannot be interrupted.
   const bool share =
       size_product(alphas.size() - 1, 2 * size + rows) > size_product(40, size) || size <= 8;
-  std::vector<std::vector<Index>> bands;
-  for (const Index a : order) {
-    if (bands.empty() || !share || alphas[a] > widest_band * alphas[bands.back().front()]) {
-      bands.emplace_back();
-    }
-    bands.back().push_back(a);
-  }
-  return bands;
+  return alpha_bands(alphas, share ? widest_band : 0);
 }
 
 VectorXd penalty_scales(const LeaveOneOutOptions& options, const ColumnSummary& summary,

@@ -11,6 +11,16 @@ def solve_paths(
     threads: int,
     /,
 ) -> list[tuple[Floats, Floats, Floats, Floats, Floats, Floats]]: ...
+def ridge_path(
+    state: Floats,
+    fit_intercept: bool,
+    alphas: Floats,
+    penalty_factor: Floats | None,
+    lower: Floats | None,
+    upper: Floats | None,
+    threads: int,
+    /,
+) -> tuple[Floats, Floats]: ...
 def feature_scales(
     source: Floats | Dataset, scaling: str | None, fit_intercept: bool, threads: int, /
 ) -> Floats: ...

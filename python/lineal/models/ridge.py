@@ -75,18 +75,25 @@ class Ridge(PenalizedModel):
         learnt = {"solver_": fit.solver, "rss_": per_target(schema, fit.rss)}
         return Solution(fit.coef, fit.intercept, learnt)
 
-    def _fit(self, problem: Problem, alpha: Floats, start: Floats | None = None) -> LeastSquaresFit:
+    def _options(self, problem: Problem) -> LeastSquaresOptions | None:
+        """All but alpha, with ``scaling`` in the factors. None if those may leave float64."""
         penalty = self._penalty(problem.schema)
-        options = LeastSquaresOptions(alpha, penalty.penalty_factor, penalty.lower, penalty.upper)
+        factors = penalty.penalty_factor
         if self.scaling is not None:
             settings = self.scaling, problem.fit_intercept, problem.threads
             scales = _core.feature_scales(problem.source(), *settings)
             if scales.min() < 1e-100 or scales.max() > 1e100:
-                # Their squares may leave float64, and coordinate descent never forms them.
-                return descend_coordinates(problem, options, start, self.scaling)
-            factors = 1.0 if options.penalty_factor is None else options.penalty_factor
-            options = options._replace(penalty_factor=factors * scales**2)
-        return solve_least_squares(problem, options, self.solver, start)
+                return None
+            factors = scales**2 if factors is None else factors * scales**2
+        return LeastSquaresOptions(None, factors, penalty.lower, penalty.upper)
+
+    def _fit(self, problem: Problem, alpha: Floats, start: Floats | None = None) -> LeastSquaresFit:
+        if options := self._options(problem):
+            return solve_least_squares(problem, options._replace(alpha=alpha), self.solver, start)
+        # Coordinate descent never squares the scales.
+        penalty = self._penalty(problem.schema)
+        options = LeastSquaresOptions(alpha, penalty.penalty_factor, penalty.lower, penalty.upper)
+        return descend_coordinates(problem, options, start, self.scaling)
 
     def _alphas(self, problem: Problem, schedule: Schedule) -> Floats:
         # Ridge sums the squared errors that the other penalties average.
@@ -106,6 +113,20 @@ class Ridge(PenalizedModel):
                 return replace(path, alphas=alphas, dual_gap=2 * problem.weight_sum * path.dual_gap)
 
         shape = len(alphas), schema.n_targets
+        direct = problem.prefers_moments and self.solver in ("auto", "cholesky") and alphas.all()
+        if direct and (options := self._options(problem)):
+            state = problem.require_moments().state
+            settings = alphas, options.penalty_factor, options.lower, options.upper, problem.threads
+            columns, intercept = _core.ridge_path(state, problem.fit_intercept, *settings)
+            coef, intercept = columns.T.reshape(*shape, -1), intercept.reshape(shape)
+        else:
+            coef, intercept = self._fit_in_turn(problem, alphas)
+        return Path(alphas, coef, intercept, np.zeros(shape), np.ones(shape, np.int64))
+
+    def _fit_in_turn(self, problem: Problem, alphas: Floats) -> tuple[Floats, Floats]:
+        """The coefficients and intercepts of a path, by any solver."""
+        schema = problem.schema
+        shape = len(alphas), schema.n_targets
         _core.require_memory(8.0 * shape[0] * shape[1] * schema.n_features, "the path")
         coef, intercept = np.empty((*shape, schema.n_features)), np.empty(shape)
         data = None if problem.prefers_moments else problem.data
@@ -120,4 +141,4 @@ class Ridge(PenalizedModel):
             fit = self._fit(posed, some.repeat(schema.n_targets))
             coef[first : first + step] = fit.coef.T.reshape(len(some), schema.n_targets, -1)
             intercept[first : first + step] = fit.intercept.reshape(len(some), -1)
-        return Path(alphas, coef, intercept, np.zeros(shape), np.ones(shape, np.int64))
+        return coef, intercept
