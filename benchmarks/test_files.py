@@ -1,6 +1,6 @@
 """Fits straight from a file, against reading it with pandas and fitting with scikit-learn.
 
-LINEAL_BENCHMARK_MEGABYTES sets the size of the files; it is 400 by default.
+LINEAL_BENCHMARK_MEGABYTES sets the size of the large files; it is 400 by default.
 """
 
 import os
@@ -19,10 +19,13 @@ MEGABYTES = int(os.environ.get("LINEAL_BENCHMARK_MEGABYTES", "400"))
 NAMES = [f"x{j}" for j in range(20)]
 
 
-def make_file(kind, used, category):
+def make_file(kind, used, category, megabytes, decimals):
     polars = pytest.importorskip("polars")
-    n = MEGABYTES * 10**6 // (21 * {"Parquet": 8, "CSV": 20}[kind])
+    cell_bytes = 8 if kind == "Parquet" else 20 if decimals is None else decimals + 4
+    n = megabytes * 10**6 // (21 * cell_bytes)
     X, y = regression(n, len(NAMES))
+    if decimals is not None:
+        X, y = X.round(decimals), y.round(decimals)
     codes = np.random.default_rng(1).integers(0, 20, n)
     frame = polars.DataFrame(X, schema=NAMES).with_columns(y=y)
     if category:
@@ -57,11 +60,12 @@ def pandas_and_sklearn(data):
     return pytest.importorskip("sklearn.linear_model").LinearRegression().fit(X, frame["y"]).coef_
 
 
-def job(kind, used, category, target):
+def job(kind, used, category, target, megabytes=MEGABYTES, decimals=None):
     columns = f"{used} of 20 columns{' and a category' * category}"
+    rounded = "" if decimals is None else f", to {decimals} decimals"
     return Job(
-        f"{kind} file of {MEGABYTES:,} MB, {columns}",
-        lambda: make_file(kind, used, category),
+        f"{kind} file of {megabytes:,} MB, {columns}{rounded}",
+        lambda: make_file(kind, used, category, megabytes, decimals),
         {"lineal": ours, "pandas and scikit-learn": pandas_and_sklearn},
         lambda data, coef: relative_error(coef[:used], data["slopes"]),
         1e-11,
@@ -76,5 +80,7 @@ test_files = race(
         job("CSV", 20, False, 1.5),
         job("CSV", 3, False, 1.5),
         job("CSV", 10, True, 1.5),
+        job("CSV", 10, True, 1.5, megabytes=10, decimals=3),
+        job("Parquet", 10, True, 2, megabytes=1),
     ]
 )

@@ -244,7 +244,7 @@ def test_flags_long_numbers_and_text_on_request(write):
 def test_gzip(write):
     packed = gzip.compress(CLEAN.encode())
     pd.testing.assert_frame_equal(lineal.read_table(write(packed, "data.csv.gz")), EXPECTED)
-    with pytest.raises(ValueError, match="not a whole gzip file"):
+    with pytest.raises(ValueError, match=r"cut\.csv\.gz: it is damaged or cut off"):
         lineal.read_table(write(packed[:-9], "cut.csv.gz"))
 
 

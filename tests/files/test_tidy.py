@@ -34,7 +34,7 @@ ROWS = st.tuples(*map(st.sampled_from, (NUMBERS, [";"], TEXTS, ENDINGS))).map(""
 
 
 def parse(text, decimal=".", delimiter=";"):
-    block = Block(bytearray(text, "utf-8"), 1, 1)
+    block = Block(text.encode(), 1, 1)
     parser = TidyParser(delimiter, decimal, 2, {"0": pa.float64(), "1": pa.string()})
     ((_, table),) = parser.parse([block])
     return block, table

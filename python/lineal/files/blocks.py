@@ -1,14 +1,13 @@
 """A text file as blocks of whole lines, which can be parsed side by side."""
 
 import codecs
-import gzip
-import zlib
-from collections.abc import Generator, Iterable, Iterator
+from collections.abc import Generator, Iterator
 from pathlib import Path
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
 
+from lineal._optional import require
 from lineal._types import Numbers
 
 _LONGEST_LINE = 2**24
@@ -17,7 +16,7 @@ _LONGEST_LINE = 2**24
 class Block(NamedTuple):
     """Some lines in UTF-8, with their endings as they were. Lines are counted from 1."""
 
-    data: bytearray
+    data: bytes
     first_line: int
     last_line: int
 
@@ -25,7 +24,7 @@ class Block(NamedTuple):
         """Raises ``UnicodeError`` if they are not text."""
         if b"\0" in self.data:
             raise UnicodeError
-        return list(map(bytearray.decode, self.data.splitlines(keepends=True)))
+        return list(map(bytes.decode, self.data.splitlines(keepends=True)))
 
     def ending(self) -> str:
         """The last line that is not blank, if that is near the end."""
@@ -39,41 +38,47 @@ def is_compressed(path: Path) -> bool:
 
 def read_blocks(path: Path, encoding: str, size: int, skip: int = 0) -> Generator[Block]:
     """Blocks of about ``size`` bytes, from below the first ``skip`` lines."""
-    try:
-        with gzip.open(path) if is_compressed(path) else path.open("rb") as file:
-            chunks: Iterable[bytes] = iter(lambda: file.read(size), b"")
-            if encoding != "utf-8":
-                chunks = map(str.encode, codecs.iterdecode(chunks, encoding))
-            done = 0
-            for data in _whole_lines(chunks):
-                if done == 0 and data.startswith(codecs.BOM_UTF8):
-                    del data[: len(codecs.BOM_UTF8)]
-                breaks = _line_breaks(data)
-                last = done + int(np.count_nonzero(breaks)) + 1
-                if done < skip < last:
-                    del data[: np.flatnonzero(breaks)[skip - done - 1] + 1]
-                if skip < last and data:
-                    yield Block(data, max(done, skip) + 1, last)
-                done = last
-    except (gzip.BadGzipFile, EOFError, zlib.error) as error:
-        raise ValueError(f"this is not a whole gzip file: {error}") from None
+    arrow = require("pyarrow", "cli")
+    with arrow.input_stream(path, "gzip" if is_compressed(path) else None) as stored:
+        done = 0
+        for data in _whole_lines(arrow.transcoding_input_stream(stored, encoding, "utf-8"), size):
+            if done == 0:
+                data = data.removeprefix(codecs.BOM_UTF8)
+            last = done + int(np.count_nonzero(_line_breaks(data))) + 1
+            if done < skip < last:
+                data = data[np.flatnonzero(_line_breaks(data))[skip - done - 1] + 1 :]
+            if skip < last and data:
+                yield Block(data, max(done, skip) + 1, last)
+            done = last
 
 
-def _whole_lines(chunks: Iterable[bytes]) -> Iterator[bytearray]:
-    rest = bytearray()
-    for chunk in chunks:
-        rest += chunk
-        if end := _after_last_row(rest):
-            data, rest = rest, rest[end:]
-            del data[end:]
-            yield data
-        elif len(rest) > _LONGEST_LINE:
+def _whole_lines(file: Any, size: int) -> Iterator[bytes]:
+    # One buffer serves all reads, since the system would clear each new one.
+    buffer, filled = bytearray(size), 0
+    while count := _read_into(file, memoryview(buffer)[filled:]):
+        filled += count
+        if filled < len(buffer):
+            continue
+        if end := _after_last_row(buffer):
+            yield bytes(memoryview(buffer)[:end])
+            filled -= end
+            buffer[:filled] = buffer[end:]
+        elif filled > _LONGEST_LINE:
             raise ValueError(f"there is a line of over {_LONGEST_LINE:,} bytes")
-    if rest:
-        yield rest
+        else:
+            buffer += bytes(filled)
+    if filled:
+        yield bytes(memoryview(buffer)[:filled])
 
 
-def _after_last_line(data: bytearray) -> int:
+def _read_into(file: Any, place: memoryview) -> int:
+    try:
+        return int(file.readinto(place))
+    except OSError as error:
+        raise ValueError(f"it is damaged or cut off: {error}") from None
+
+
+def _after_last_line(data: bytes | bytearray) -> int:
     """A carriage return at the very end does not count, since a line feed may follow."""
     feed = data.rfind(b"\n")
     return max(feed, data.rfind(b"\r", feed + 1, -1)) + 1
@@ -90,7 +95,7 @@ def _after_last_row(data: bytearray) -> int:
     return end
 
 
-def _line_breaks(data: bytearray) -> Numbers:
+def _line_breaks(data: bytes | bytearray) -> Numbers:
     """For each byte but the last, whether it ends a line."""
     codes = np.frombuffer(data, np.uint8)
     breaks: Numbers = codes[:-1] == ord("\n")

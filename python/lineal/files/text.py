@@ -14,6 +14,7 @@ import numpy as np
 import pandas as pd
 
 from lineal._optional import require
+from lineal._types import Floats
 from lineal.files.blocks import is_compressed, read_blocks
 from lineal.files.categories import read_categories
 from lineal.files.cells import Kind, NumberStyle, kind_of
@@ -29,8 +30,8 @@ from lineal.files.untidy import UntidyParser
 _SAMPLE_LINES = 20
 _SAMPLE_BYTES = 2**15
 
-# A block stays in cache while it is parsed, unless it would then hold too little of each column.
-_BLOCK_BYTES = 2**20
+# Enough for the cost of a call to be small, and that of each column.
+_BLOCK_BYTES = 2**21
 _COLUMN_BYTES = 2**12
 
 
@@ -139,7 +140,7 @@ class TextFile(File):
             numeric = {name for name in names if kinds[name] == "number" and name not in labels}
             for table in regroup(self._scan(names, numeric)):
                 yield {
-                    name: cells.to_numpy()
+                    name: _floats(cells)
                     if name in numeric
                     else read_categories(cells, kinds[name], self._style, name in labels)
                     for name, cells in zip(names, table.columns, strict=True)
@@ -177,6 +178,11 @@ class TextFile(File):
                     yield table
         if layout.n_rows not in (None, n_rows):
             raise ValueError(f"it declares {layout.n_rows} rows but has {n_rows}")
+
+
+def _floats(column: Any) -> Floats:
+    """Arrow's own conversion of several chunks is slow, for it looks for nulls in all."""
+    return np.concatenate([chunk.to_numpy(zero_copy_only=False) for chunk in column.chunks])
 
 
 def _join(parts: list[Column]) -> Any:

@@ -61,7 +61,7 @@ class TidyParser:
             while ahead:
                 yield ahead.popleft().result()
 
-    def _table(self, data: bytearray) -> Any:
+    def _table(self, data: bytes) -> Any:
         if self._read is None or (b'"' in data and not self._has_plain_quotes(data)):
             return None
         if self._delimiter == b" ":
@@ -75,7 +75,7 @@ class TidyParser:
             return None
         return None if self._has_empty_row(table, data) else table
 
-    def _has_plain_quotes(self, data: bytearray) -> bool:
+    def _has_plain_quotes(self, data: bytes) -> bool:
         """Whether quotes enclose whole cells. Arrow lets any other pass, and may swallow rows."""
         codes = np.frombuffer(data, np.uint8)
         quotes = np.flatnonzero(codes == ord('"'))
@@ -84,7 +84,7 @@ class TidyParser:
         outside = codes.take(np.concatenate([quotes[::2] - 1, quotes[1::2] + 1]), mode="clip")
         return len(quotes) % 2 == 0 and bool(may_adjoin.take(outside).all())
 
-    def _has_empty_row(self, table: Any, data: bytearray) -> bool:
+    def _has_empty_row(self, table: Any, data: bytes) -> bool:
         """Whether a line holds only separators, which Arrow takes for a row of missing values."""
         numbers = [column for column in table.columns if column.type == self._arrow.float64()]
         if not all(column.null_count for column in numbers):
@@ -94,7 +94,7 @@ class TidyParser:
         return self._empty_row.search(b"\n%s\n" % data.replace(b"\r", b"\n")) is not None
 
 
-def _squeeze(data: bytearray) -> bytearray:
+def _squeeze(data: bytes) -> bytes:
     """With one space between cells, and none at the ends of a line."""
     codes = np.frombuffer(b"\n%s\n" % data.replace(b"\t", b" "), np.uint8)
     # First go the spaces that follow a space or a line's end, and then those that precede one.
@@ -103,4 +103,4 @@ def _squeeze(data: bytearray) -> bytearray:
         is_gap = (beside == ord(" ")) | (beside == ord("\n")) | (beside == ord("\r"))
         if (spare := is_gap & (codes[1:-1] == ord(" "))).any():
             codes = codes[np.r_[True, ~spare, True]]
-    return bytearray(codes[1:-1])
+    return codes[1:-1].tobytes()
