@@ -2,12 +2,14 @@
 
 Errors are duality gaps as a share of the centred target's mean square, found outside every solver.
 Peers get the tolerance that brings them to about `GAP`, and their input in the layout they prefer.
+In the jobs "at defaults", all get the same input, and errors are violations of optimality.
 """
 
 import os
 import shutil
 import subprocess
 import tempfile
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple
 
@@ -211,6 +213,47 @@ test_single_fits = race(
         lasso("Lasso, 5,000 × 2,000", dense(5000, 2000, ONE), 2),
         lasso("Lasso, 500 × 20,000", dense(500, 20_000, ONE), 2),
         lasso("Sparse lasso, 20,000 × 50,000", thin(20_000, 50_000, ONE), 2),
+    ]
+)
+
+
+def at_share(n, p, share, targets=None):
+    """The data, and this share of the alpha at which the lasso is zero."""
+    X, y = regression(n, p, nonzero=p // 50)
+    if targets:
+        y = y[:, None] + y.std() * np.random.default_rng(1).standard_normal((n, targets))
+    return X, y, share * np.abs(X.T @ (y - y.mean(axis=0))).max() / n
+
+
+def violation(data, model):
+    """The largest violation of optimality, over alpha."""
+    X, y, alpha = data
+    ratio = getattr(model, "l1_ratio", 1)
+    coef = model.coef_.T.reshape(X.shape[1], -1)
+    pull = X.T @ (y - model.predict(X)).reshape(len(y), -1) / len(y) / alpha - (1 - ratio) * coef
+    lengths = np.linalg.norm(coef, axis=1, keepdims=True)
+    rest = pull - ratio * np.divide(coef, lengths, out=np.zeros_like(coef), where=lengths > 0)
+    return (np.linalg.norm(rest, axis=1) - ratio * (lengths[:, 0] == 0)).max()
+
+
+def at_defaults(name, shape, *problem, peers=("celer", "skglm")):
+    """scikit-learn also runs with the tolerance that brings it to lineal's, outside the ratio."""
+
+    def fit(module, data, **options):
+        return getattr(pytest.importorskip(module), name)(data[2], **options).fit(*data[:2])
+
+    contenders = {module: partial(fit, module) for module in ("lineal", *peers)}
+    contenders["scikit-learn"] = partial(fit, "sklearn.linear_model")
+    contenders["scikit-learn, as accurate"] = partial(fit, "sklearn.linear_model", tol=1e-7)
+    data, against = partial(at_share, *problem), (*peers, "scikit-learn")
+    return Job(f"{name} at defaults, {shape}", data, contenders, violation, 1e-4, against=against)
+
+
+test_defaults = race(
+    [
+        at_defaults("Lasso", "small alpha, 1,200 × 700", 1200, 700, 1e-3),
+        at_defaults("ElasticNet", "1,200 × 700", 1200, 700, 1 / 30),
+        at_defaults("MultiTaskLasso", "4 targets, 150 × 900", 150, 900, 0.1, 4, peers=["skglm"]),
     ]
 )
 
