@@ -13,7 +13,15 @@ void require_intact(bool intact) {
   require(intact, "the sparse matrix is corrupt: its indices do not fit its shape");
 }
 
-// These count, since a loop that can stop early does not vectorise.
+/// The address of an element, and its size.
+template <class Narrow, class Wide>
+std::pair<const std::byte*, Index> bytes_from(const EitherSpan<Narrow, Wide>& array, Index first) {
+  if (array.wide.empty())
+    return {std::as_bytes(array.narrow.subspan(first)).data(), sizeof(Narrow)};
+  return {std::as_bytes(array.wide.subspan(first)).data(), sizeof(Wide)};
+}
+
+// These read every value, since a loop that can stop early does not vectorise.
 
 template <class Integer>
 bool never_falls(std::span<const Integer> values) {
@@ -25,9 +33,12 @@ bool never_falls(std::span<const Integer> values) {
 template <class Integer>
 bool all_below(std::span<const Integer> values, Index limit) {
   using Unsigned = std::make_unsigned_t<Integer>;
-  Unsigned largest = 0;
-  for (const Integer value : values) largest = std::max(largest, static_cast<Unsigned>(value));
-  return largest < static_cast<Unsigned>(limit);
+  // The top bit is set in a negative value, and in the room left above one that is too large.
+  const auto last = static_cast<Unsigned>(limit - 1);
+  Unsigned bits = 0;
+  for (const Integer value : values)
+    bits |= static_cast<Unsigned>(value) | (last - static_cast<Unsigned>(value));
+  return static_cast<Integer>(bits) >= 0;
 }
 
 }  // namespace
@@ -74,6 +85,12 @@ bool EntryReader::next() {
     chunk_.values = &arrays_.values.wide[first_];
   }
   return true;
+}
+
+EntryReader::Coming EntryReader::coming() const {
+  const auto [values, value_size] = bytes_from(arrays_.values, first_ + chunk_.size);
+  const auto [indices, index_size] = bytes_from(arrays_.inner, first_ + chunk_.size);
+  return {values, indices, value_size, index_size};
 }
 
 const std::int32_t* EntryReader::lines() {

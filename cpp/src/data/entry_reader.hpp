@@ -5,6 +5,7 @@
 #include <algorithm>
 #include <array>
 
+#include "kernels/simd.hpp"
 #include "lineal/sparse_matrix.hpp"
 
 namespace lineal {
@@ -36,6 +37,21 @@ class EntryReader {
   [[nodiscard]] bool next();
 
   [[nodiscard]] Entries chunk() const { return chunk_; }
+
+  /// Where the next chunk's values and indices are, in their own types.
+  struct Coming {
+    /// Call it for every eighth entry of this chunk.
+    void prefetch_entry(Index k) const {
+      prefetch(values + k * value_size);
+      prefetch(indices + k * index_size);
+    }
+
+    const std::byte* values;
+    const std::byte* indices;
+    Index value_size;
+    Index index_size;
+  };
+  [[nodiscard]] Coming coming() const;
 
   /// The line of each of the chunk's entries.
   [[nodiscard]] const std::int32_t* lines();
@@ -82,7 +98,13 @@ void for_entries(const SparseArrays& arrays, Range entries, bool transposed, Vis
     const std::int32_t* first = reader.lines();
     const std::int32_t* second = chunk.indices;
     if (arrays.by_row() == transposed) std::swap(first, second);
-    for (Index k = 0; k < chunk.size; ++k) visit(first[k], second[k], chunk.values[k]);
+    const auto visit_entry = [&](Index k) { visit(first[k], second[k], chunk.values[k]); };
+    Index k = 0;
+    for (const EntryReader::Coming coming = reader.coming(); k + 8 <= chunk.size; k += 8) {
+      coming.prefetch_entry(k);
+      unroll<8>([&](Index i) { visit_entry(k + i); });
+    }
+    for (; k < chunk.size; ++k) visit_entry(k);
   }
 }
 

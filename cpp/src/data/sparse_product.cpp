@@ -14,8 +14,10 @@ void add_line_sums(EntryReader& reader, const double* v, double* out) {
   // Multiplying first leaves the lines nothing to branch on but a sum of whole vectors.
   const Entries chunk = reader.chunk();
   std::array<double, EntryReader::capacity + lanes> products;
+  const EntryReader::Coming coming = reader.coming();
   Index k = 0;
   for (; k + lanes <= chunk.size; k += lanes) {
+    if (k % 8 == 0) coming.prefetch_entry(k);
     store(&products[k], load(chunk.values + k) * gather(v, chunk.indices + k));
   }
   for (; k < chunk.size; ++k) products[k] = chunk.values[k] * v[chunk.indices[k]];
