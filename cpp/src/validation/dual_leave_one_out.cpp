@@ -38,16 +38,21 @@ LeaveOneOut leave_one_out(const Design& design, const LeaveOneOutOptions& option
     for (Index k = 0; design.fit_intercept() && k < basis.cols(); ++k) {
       basis.col(k) -= root * root.dot(basis.col(k));
     }
-    const MatrixXd loads = transposed_product(basis, targets);
-    const MatrixXd diagonals = product(MatrixXd(basis.cwiseAbs2()), spectrum.gains);
-    for (Index k = 0; k < targets.cols(); ++k) {
-      const MatrixXd solved = spectrum.solve(loads.col(k));
-      for (Index a = 0; a < solved.cols(); ++a) {
-        const VectorXd errors =
-            (root.array() > 0).select(solved.col(a).cwiseQuotient(diagonals.col(a)), 0.0);
-        tally.add(0, errors, band[a], k, sums);
-      }
+    MatrixXd inverse_diagonals = product(MatrixXd(basis.cwiseAbs2()), spectrum.gains);
+    for (auto diagonal : inverse_diagonals.colwise()) {
+      diagonal = (root.array() > 0).select(diagonal.cwiseInverse(), 0.0);
     }
+    const Index count = std::ssize(band);
+    const double flops = 2 * size_product(basis.size(), count, targets.cols());
+    // Each target has sums of its own.
+    design.execution().for_ranges(targets.cols(), targets_together(count), flops, [&](Range some) {
+      const MatrixXd loads = transposed_product(basis, targets.middleCols(some.first, some.count));
+      MatrixXd errors = product(basis, spectrum.coordinates(loads));
+      for (Index i = 0; i < errors.cols(); ++i) {
+        errors.col(i).array() *= inverse_diagonals.col(i % count).array();
+        tally.add(0, errors.col(i), band[i % count], some.first + i / count, sums);
+      }
+    });
   }
   tally.fold(sums);
   return tally.finish();

@@ -40,24 +40,27 @@ void multiply_block(const MatrixXd& block, Index depth, const Panel& factors, In
 struct PackedBand {
   PackedBand(const Problem& problem, const Spectrum& spectrum, std::vector<Index> alpha_positions)
       : positions(std::move(alpha_positions)),
+        together(targets_together(count())),
         rank(spectrum.basis.cols()),
         basis(pack_whole(spectrum.basis)),
         gains(pack_whole(spectrum.gains)) {
-    require_memory(8 * size_product(problem.targets(), rank + lanes, count() + lanes),
+    require_memory(8 * size_product(problem.targets() + together, rank + lanes, count()),
                    "leave-one-out");
     const MatrixXd loads = spectrum.loads(problem);
-    for (Index k = 0; k < loads.cols(); ++k) {
-      fits.push_back(pack_whole(MatrixXd(loads.col(k).asDiagonal() * spectrum.gains)));
+    for (Index first = 0; first < loads.cols(); first += together) {
+      const Index targets = std::min(together, loads.cols() - first);
+      fits.push_back(pack_whole(spectrum.coordinates(loads.middleCols(first, targets))));
     }
   }
 
   [[nodiscard]] Index count() const { return std::ssize(positions); }
 
   std::vector<Index> positions;  ///< Of its alphas among all.
+  Index together;                ///< The targets in each of `fits`.
   Index rank;
   Panel basis;
   Panel gains;
-  std::vector<Panel> fits;  ///< Each target's coefficients in the basis, with a column per alpha.
+  std::vector<Panel> fits;  ///< Spectrum::coordinates() of the targets.
 };
 
 /// Reads the rows once for each band of alphas. It borrows all of its arguments.
@@ -157,11 +160,14 @@ class RowErrors {
     const VectorXd rest = 1 - roots.array().square() * (problem_.fit_intercept() ? 1 : 0);
     for (Index a = 0; a < count; ++a) slack.col(a) = rest - slack.col(a);
     set_lone_rows_aside(band, rows.first, slack);
-    for (Index k = 0; k < y_.cols(); ++k) {
-      multiply_block(projected, band.rank, band.fits[k], count, fitted);
-      for (Index a = 0; a < count; ++a) {
-        fitted.col(a) = (block.col(p + k) - fitted.col(a)).cwiseQuotient(slack.col(a));
-        tally_.add(rows.first, fitted.col(a).head(rows.count), band.positions[a], k, sums);
+    slack.leftCols(count) = slack.leftCols(count).cwiseInverse();
+    for (Index first = 0; first < y_.cols(); first += band.together) {
+      const Index fits = std::min(band.together, y_.cols() - first) * count;
+      multiply_block(projected, band.rank, band.fits[first / band.together], fits, fitted);
+      for (Index i = 0; i < fits; ++i) {
+        const Index k = first + i / count;
+        fitted.col(i) = (block.col(p + k) - fitted.col(i)).cwiseProduct(slack.col(i % count));
+        tally_.add(rows.first, fitted.col(i).head(rows.count), band.positions[i % count], k, sums);
       }
     }
   }

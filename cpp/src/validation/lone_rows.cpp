@@ -2,6 +2,7 @@
 
 #include <utility>
 
+#include "linalg/decompositions.hpp"
 #include "lineal/dense_matrix.hpp"
 #include "validation/spectrum.hpp"
 
@@ -38,7 +39,7 @@ void refit_without(const LoneRows& lone, const Matrix& x, const Matrix& y, const
       const Spectrum spectrum(problem, penalty_roots(problem, scales), chosen(band), execution);
       const MatrixXd loads = spectrum.loads(problem);
       for (Index k = 0; k < y.cols(); ++k) {
-        const MatrixXd scaled = spectrum.solve(loads.col(k));
+        const MatrixXd scaled = product(spectrum.basis, spectrum.coordinates(loads.col(k)));
         for (Index a = 0; a < scaled.cols(); ++a) {
           PairVector coef(x.cols());
           coef.words.col(0) = scaled.col(a);

@@ -53,14 +53,20 @@ MatrixXd Spectrum::loads(const Problem& problem) const {
   return transposed_product(basis, cross);
 }
 
-MatrixXd Spectrum::solve(const VectorView& loads) const {
-  return product(basis, MatrixXd(loads.asDiagonal() * gains));
+MatrixXd Spectrum::coordinates(const MatrixView& loads) const {
+  const Index count = gains.cols();
+  MatrixXd result(gains.rows(), loads.cols() * count);
+  for (Index k = 0; k < loads.cols(); ++k) {
+    result.middleCols(k * count, count) = loads.col(k).asDiagonal() * gains;
+  }
+  return result;
 }
 
 std::vector<std::vector<Index>> bands_of(const VectorXd& alphas, Index size, Index rows) {
-  // An SVD takes as long as about 20 inverses, and cannot be interrupted.
-  const bool share =
-      size_product(alphas.size() - 1, 2 * size + rows) > size_product(40, size) || size <= 8;
+  // These are in the time to multiply a row by a triangle. A shared basis is full, so it costs two.
+  const double each_alpha = size_product(3 * size + 750 + rows + rows * 75 / size);
+  const double svd = size <= 8 ? 0 : size_product(40 * size + 20'000);
+  const bool share = size_product(alphas.size() - 2) * each_alpha >= svd;
   return alpha_bands(alphas, share ? widest_band : 0);
 }
 

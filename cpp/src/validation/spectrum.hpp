@@ -19,12 +19,18 @@ struct Spectrum {
   /// The covariance of each target (columns) with each vector of the basis (rows).
   [[nodiscard]] MatrixXd loads(const Problem& problem) const;
 
-  /// The solution at each alpha, given the right side's products with the basis.
-  [[nodiscard]] MatrixXd solve(const VectorView& loads) const;
+  /// The solutions in the basis, given the right sides' products with it. They have a column per
+  /// alpha for each side in turn.
+  [[nodiscard]] MatrixXd coordinates(const MatrixView& loads) const;
 
   MatrixXd basis;
   MatrixXd gains;  ///< A column per alpha.
 };
+
+/// How many targets to take at once, so that their solutions at these alphas fill whole tiles.
+[[nodiscard]] inline Index targets_together(Index alphas) {
+  return std::max<Index>(1, 96 / alphas);
+}
 
 /// Groups the positions of the alphas. `rows` are those that each band's basis must multiply.
 [[nodiscard]] std::vector<std::vector<Index>> bands_of(const VectorXd& alphas, Index size,

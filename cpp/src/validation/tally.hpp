@@ -13,7 +13,7 @@ class Tally {
   /// Sums of squares and of fourth powers, with a column per alpha for each target in turn.
   [[nodiscard]] MatrixXd blank() const { return MatrixXd::Zero(2, alphas_ * units_.size()); }
 
-  /// Different rows may be added at once, to different sums.
+  /// Threads may add different targets at once, or different rows to different sums.
   void add(Index first_row, const VectorView& errors, Index alpha, Index target, MatrixXd& sums);
 
   void fold(const MatrixXd& sums) { totals_ += sums; }
