@@ -47,6 +47,17 @@ class Schedule(NamedTuple):
     kind: Literal["alphas", "shares", "radius"] = "alphas"
 
 
+class _Result(NamedTuple):
+    """Mirrors the C++ struct PenalizedPath."""
+
+    alphas: Floats
+    coef: Floats
+    intercept: Floats
+    gap: Floats
+    rounds: Floats
+    violation: Floats
+
+
 @dataclass(slots=True)
 class Path:
     """The fits of one estimator at many alphas.
@@ -75,33 +86,32 @@ def solve_paths(
 ) -> list[Path]:
     """A path, with its axis of targets, for each of some problems of one shape."""
     first = problems[0]
-    settings = schedule.values, schedule.kind, first.threads
-    results = None
-    if len(problems) == 1 and (most := _most_held_columns(first, options, schedule)):
-        rows, limited = first.require_rows("this fit"), options._replace(most_held=most)
-        results = _core.solve_paths([rows], first.fit_intercept, limited, *settings)
-        _, coef, *_, violation = results[0]
-        if np.isinf(violation).any():
-            results, options = None, options._replace(start=coef)
-    if results is None:
-        sources = [problem.source() for problem in problems]
-        results = _core.solve_paths(sources, first.fit_intercept, options, *settings)
 
-    paths = []
-    for alphas, coef, *per_fit in results:
-        shape = len(alphas), first.schema.n_targets
-        intercept, gap, rounds, violation = (values.reshape(shape) for values in per_fit)
-        if violation.any():
-            worst = np.unravel_index(violation.argmax(), shape)
-            warn_not_converged(
-                f"coordinate descent did not converge in max_iter={options.max_rounds} rounds at "
-                f"alpha={alphas[worst[0]]:.6g}, where the duality gap reached {gap[worst]:.3g}; "
-                "raise max_iter or tol"
-            )
-        paths.append(
-            Path(alphas, coef.T.reshape(*shape, -1), intercept, gap, rounds.astype(np.int64))
+    def solve(sources: list[Floats | Dataset], options: PenalizedOptions) -> list[_Result]:
+        settings = first.fit_intercept, options, schedule.values, schedule.kind, first.threads
+        return [_Result(*values) for values in _core.solve_paths(sources, *settings)]
+
+    if len(problems) == 1 and (most := _most_held_columns(first, options, schedule)):
+        (result,) = solve([first.require_rows("this fit")], options._replace(most_held=most))
+        if np.isfinite(result.violation).all():
+            return [_to_path(result, options)]
+        options = options._replace(start=result.coef)
+    results = solve([problem.source() for problem in problems], options)
+    return [_to_path(result, options) for result in results]
+
+
+def _to_path(result: _Result, options: PenalizedOptions) -> Path:
+    """Gives the targets an axis, and warns if a fit did not converge."""
+    alphas, coef, *per_fit = result
+    intercept, gap, rounds, violation = (values.reshape(len(alphas), -1) for values in per_fit)
+    if violation.any():
+        worst = np.unravel_index(violation.argmax(), violation.shape)
+        warn_not_converged(
+            f"coordinate descent did not converge in max_iter={options.max_rounds} rounds at "
+            f"alpha={alphas[worst[0]]:.6g}, where the duality gap reached {gap[worst]:.3g}; "
+            "raise max_iter or tol"
         )
-    return paths
+    return Path(alphas, coef.T.reshape(*gap.shape, -1), intercept, gap, rounds.astype(np.int64))
 
 
 def _most_held_columns(problem: Problem, options: PenalizedOptions, schedule: Schedule) -> int:

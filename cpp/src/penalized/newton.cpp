@@ -31,45 +31,53 @@ double inner(const MatrixXd& a, const MatrixXd& b) { return flat(a).dot(flat(b))
 
 }  // namespace
 
-/// The cost of a factor of this size.
-double Newton::making(Index size) const {
+double Newton::factor_cost(Index size) const {
   return columns_->costs(size).gram + size_product(size, size, size) / 60;
 }
 
-bool Newton::fits(Index size) const {
+bool Newton::can_factor(Index size) const {
   return columns_->kind() == Columns::Kind::gram || size <= largest_factor;
 }
 
-double Newton::price(Features support, bool last) const {
+double Newton::price(Features support, bool rough) const {
   const Index size = std::ssize(support);
-  if (!penalty_->is_quadratic() || !fits(size)) return Penalty::infinity;
-  if (last && size <= small_factor) return 0;
+  if (!penalty_->is_quadratic() || !can_factor(size)) return Penalty::infinity;
+  if (!rough && size <= small_factor) return 0;
   VectorXd curvature(size);
   for (Index i = 0; i < size; ++i) curvature[i] = penalty_->curvature(support[i], 0);
   const Index kept = factor_.is_stale(support, curvature) ? 0 : factor_.covered(support);
   // Rows go on entering and leaving, so the factor is reworked, and several steps are taken.
-  return 3 * (making(size) - making(kept)) +
+  return 3 * (factor_cost(size) - factor_cost(kept)) +
          8 * (columns_->costs(size).pass + size_product(size, size));
 }
 
-/// Rents before buying: a factor is made once iterating has cost as much as making it would.
-void Newton::choose_method() {
-  const Columns::Costs costs = columns_->costs(std::ssize(free_));
-  const auto size = size_product(free_.size());
-  const double making_cost = making(std::ssize(free_));
-  const bool scattered = columns_->kind() == Columns::Kind::sparse;
+double Newton::iteration_cost() const {
+  const Index size = std::ssize(free_);
+  const double solving = factored_ ? size_product(size, size) : 0;
+  return size_product(rows_.rows()) * (2 * columns_->costs(size).pass + solving);
+}
+
+/// Rents before buying: a dear factor is made once iterating has cost as much as making it would.
+bool Newton::wants_factor() {
+  // Wide rows bend only across themselves, which a factor cannot follow, so it is a last resort.
+  if (rows_.rows() > 1) return stalled_;
+  const Index count = std::ssize(free_);
+  const Columns::Costs costs = columns_->costs(count);
+  const auto size = size_product(count);
   // Only for a quadratic is a factor the whole answer, and so worth having from the start.
   const bool direct = penalty_->is_quadratic() && costs.gram < costs.pass * size;
+  const double passes_per_solve = columns_->kind() == Columns::Kind::sparse ? 0.25 : 8;
   const bool cheap =
-      rows_.rows() == 1 &&
-      (size <= small_factor || (direct && size * size <= (scattered ? 0.25 : 8) * costs.pass));
-  // Wide rows bend only across themselves, which a factor cannot follow, so it is a last resort.
-  const bool worth = rows_.rows() > 1 ? stalled_ : iterated_ > (direct ? 1 : 16) * making_cost;
-  bought_ = (bought_ && direct) || (!cheap && worth);
-  factored_ = fits(std::ssize(free_)) && (cheap || bought_);
-  const double iteration = size_product(rows_.rows()) * (2 * costs.pass + size * size);
-  if (!factored_ || (factor_.is_stale(free_, curvature_) &&
-                     wasted_ + 3 * iteration > making(factor_.covered(free_)))) {
+      count <= small_factor || (direct && size * size <= passes_per_solve * costs.pass);
+  bought_ = (bought_ && direct) || (!cheap && iterated_ > (direct ? 1 : 16) * factor_cost(count));
+  return cheap || bought_;
+}
+
+void Newton::choose_method() {
+  factored_ = wants_factor() && can_factor(std::ssize(free_));
+  const bool worn_out = factor_.is_stale(free_, curvature_) &&
+                        wasted_ + 3 * iteration_cost() > factor_cost(factor_.covered(free_));
+  if (!factored_ || worn_out) {
     factor_.clear();
     wasted_ = 0;
   }
@@ -101,6 +109,27 @@ void Newton::add_across(const MatrixXd& values, const VectorXd& factors, MatrixX
   }
 }
 
+/// Finds the curvature of the penalty at the free rows, and returns their net pulls.
+MatrixXd Newton::linearise() {
+  MatrixXd downhill = pulls_;
+  curvature_.resize(rows_.cols());
+  for (Index i = 0; i < rows_.cols(); ++i) {
+    const double t = penalty_->length(&rows_(0, i));
+    const double slope = penalty_->slope(free_[i], t);
+    for (Index k = 0; t > 0 && k < rows_.rows(); ++k) downhill(k, i) -= slope * (rows_(k, i) / t);
+    curvature_[i] = penalty_->curvature(free_[i], t);
+  }
+  return downhill;
+}
+
+Newton::Direction Newton::solve_directly(const MatrixXd& downhill) const {
+  Direction direction{downhill, downhill};
+  factor_.solve(free_, direction.step);
+  flat(direction.image).array() -=
+      (curvature_.array() + factor_.damping()) * flat(direction.step).array();
+  return direction;
+}
+
 /// Preconditioned conjugate gradients on the Newton equations, whose right side is `rest`.
 Newton::Direction Newton::iterate(MatrixXd rest, double rounding, bool settled) {
   const Index width = rest.rows();
@@ -109,8 +138,6 @@ Newton::Direction Newton::iterate(MatrixXd rest, double rounding, bool settled) 
   for (Index i = 0; i < size; ++i) allowed[i] = (penalty_->tolerance(free_[i]) + rounding) / 2;
   const double share = !settled ? rough_share : penalty_->is_quadratic() ? 0 : curved_share;
   const double rough = share * share * inner(rest, rest);
-  const double cost = size_product(width) *
-                      (2 * columns_->costs(size).pass + (factored_ ? size_product(size, size) : 0));
 
   Direction total{MatrixXd::Zero(width, size), MatrixXd::Zero(width, size)};
   MatrixXd heading = total.step;
@@ -120,7 +147,7 @@ Newton::Direction Newton::iterate(MatrixXd rest, double rounding, bool settled) 
   double last_power = 1;
   for (int iteration = 0; iteration < max_iterations; ++iteration) {
     columns_->execution().checkpoint();
-    (factored_ ? wasted_ : iterated_) += cost;
+    (factored_ ? wasted_ : iterated_) += iteration_cost();
     guess = rest;
     if (factored_) {
       factor_.solve(free_, guess);
@@ -152,8 +179,26 @@ Newton::Direction Newton::iterate(MatrixXd rest, double rounding, bool settled) 
   return total;
 }
 
+/// The change in the objective if the rows moved here. `image` is the gram times that step.
+double Newton::rise_to(const MatrixXd& moved, const MatrixXd& image,
+                       const MatrixXd& downhill) const {
+  const MatrixXd step = moved - rows_;
+  double rise = std::max(inner(step, image), least_bend * inner(step, step)) / 2;
+  if (penalty_->is_quadratic()) {
+    return rise + (curvature_.dot(flat(step).cwiseAbs2()) / 2 - inner(step, downhill));
+  }
+  rise -= inner(step, pulls_);
+  // Near the minimum, the true fall is smaller than the rounding in these values.
+  for (Index i = 0; i < rows_.cols(); ++i) {
+    rise += penalty_->value(free_[i], penalty_->length(&moved(0, i))) -
+            penalty_->value(free_[i], penalty_->length(&rows_(0, i))) * (1 + 0x1p-49);
+  }
+  return rise;
+}
+
 /// Takes as much of the step as lowers the objective, with each row stopping at its kink or bound.
-/// Returns whether any stopped, or nothing if no part of the step helps.
+/// Returns whether any stopped, or nothing if no part of the step helps. It tries going past the
+/// first stop only if `project`, which it clears once that has failed.
 std::optional<bool> Newton::advance(const Direction& direction, const MatrixXd& downhill,
                                     bool& project) {
   const Index width = rows_.rows();
@@ -181,18 +226,7 @@ std::optional<bool> Newton::advance(const Direction& direction, const MatrixXd& 
     if (!stopped.empty() && (share > first_stop || width > 1))
       image += gram_times(stopped, held_back);
 
-    const MatrixXd step = moved - rows_;
-    double rise = std::max(inner(step, image), least_bend * inner(step, step)) / 2;
-    if (penalty_->is_quadratic()) {
-      rise += curvature_.dot(flat(step).cwiseAbs2()) / 2 - inner(step, downhill);
-    } else {
-      rise -= inner(step, pulls_);
-      // Near the minimum, the true fall is smaller than the rounding in these values.
-      for (Index i = 0; i < size; ++i) {
-        rise += penalty_->value(free_[i], penalty_->length(&moved(0, i))) -
-                penalty_->value(free_[i], penalty_->length(&rows_(0, i))) * (1 + 0x1p-49);
-      }
-    }
+    const double rise = rise_to(moved, image, downhill);
     if (rise <= 0 || (penalty_->is_quadratic() && share <= first_stop && std::isfinite(rise))) {
       // A step that had to be cut ran along a direction that is nearly flat.
       if (share == 1 || factored_) {
@@ -232,26 +266,12 @@ bool Newton::improve(Features features, const MatrixXd& states, double rounding,
   stalled_ = stalled_ || ++steps_ > patient_steps;
   while (!free_.empty()) {
     columns_->execution().checkpoint();
-    MatrixXd downhill = pulls_;
-    curvature_.resize(rows_.cols());
-    for (Index i = 0; i < rows_.cols(); ++i) {
-      const double t = penalty_->length(&rows_(0, i));
-      const double slope = penalty_->slope(free_[i], t);
-      for (Index k = 0; t > 0 && k < width; ++k) downhill(k, i) -= slope * (rows_(k, i) / t);
-      curvature_[i] = penalty_->curvature(free_[i], t);
-    }
+    const MatrixXd downhill = linearise();
     choose_method();
     const bool direct =
         factored_ && penalty_->is_quadratic() && !factor_.is_stale(free_, curvature_);
-    Direction direction;
-    if (direct) {
-      direction = {downhill, downhill};
-      factor_.solve(free_, direction.step);
-      flat(direction.image).array() -=
-          (curvature_.array() + factor_.damping()) * flat(direction.step).array();
-    } else {
-      direction = iterate(downhill, rounding, settled);
-    }
+    const Direction direction =
+        direct ? solve_directly(downhill) : iterate(downhill, rounding, settled);
     const std::optional<bool> stopped = advance(direction, downhill, project);
     if (!stopped) break;
     improved = true;

@@ -28,8 +28,9 @@ class Newton {
   void fall_behind() { exact_ = false; }
 
   /// What it would take to reach the minimum on this support by a factor, in the units of
-  /// Columns::Costs; infinite if none can. A small support is free if the fit is the `last` one.
-  [[nodiscard]] double price(Features support, bool last) const;
+  /// Columns::Costs; infinite if none can. A small support is free, unless a `rough` answer will
+  /// do.
+  [[nodiscard]] double price(Features support, bool rough) const;
 
   /// Lowers the objective over the free rows among `features`, unless it returns false. `coef` has
   /// a column for every feature. Iteration stops at the tolerance plus `rounding`, or sooner unless
@@ -43,12 +44,18 @@ class Newton {
     MatrixXd image;  ///< The gram times the step.
   };
 
-  [[nodiscard]] double making(Index size) const;
-  [[nodiscard]] bool fits(Index size) const;
+  [[nodiscard]] double factor_cost(Index size) const;
+  [[nodiscard]] double iteration_cost() const;
+  [[nodiscard]] bool can_factor(Index size) const;
+  [[nodiscard]] bool wants_factor();
   void choose_method();
   [[nodiscard]] MatrixXd gram_times(Features features, const MatrixXd& values);
   void add_across(const MatrixXd& values, const VectorXd& factors, MatrixXd& out) const;
+  [[nodiscard]] MatrixXd linearise();
+  [[nodiscard]] Direction solve_directly(const MatrixXd& downhill) const;
   [[nodiscard]] Direction iterate(MatrixXd rest, double rounding, bool settled);
+  [[nodiscard]] double rise_to(const MatrixXd& moved, const MatrixXd& image,
+                               const MatrixXd& downhill) const;
   [[nodiscard]] std::optional<bool> advance(const Direction& direction, const MatrixXd& downhill,
                                             bool& project);
 

@@ -1,6 +1,7 @@
 // From data and options to solvers, and from their coordinates back to the input's units.
 
 #include "lineal/least_squares.hpp"
+#include "penalized/radius.hpp"
 #include "penalized/solver.hpp"
 #include "runtime/message.hpp"
 
@@ -133,7 +134,6 @@ class PathFit {
     solver.follow({path_.alphas.data(), static_cast<std::size_t>(path_.alphas.size())}, record);
   }
 
-  /// Finds the alpha at which the constraint is just met: a bracket, then the Illinois method.
   void constrain(Solver& solver, double radius) {
     const double q = options_.l1_ratio > 0 ? options_.q : 2;
     double rounds = 0;
@@ -148,35 +148,8 @@ class PathFit {
       }
       return std::pow(sum / radius, 1 / q) - 1;
     };
-    double high = std::max(solver.largest_alpha(), std::numeric_limits<double>::min());
-    double high_excess = excess_at(high);
-    double low = high;
-    double low_excess = high_excess;
-    while (high_excess > 0) {
-      require(high < 0x1p1000, "radius is too small: no coefficients within the bounds meet it");
-      low = high;
-      low_excess = high_excess;
-      high_excess = excess_at(high *= 64);
-    }
-    for (int steps = 0; low_excess <= 0; ++steps) {
-      if (low == 0) return;
-      high = low;
-      high_excess = low_excess;
-      low_excess = excess_at(low = steps < 40 ? low / std::pow(3, q) : 0);
-    }
-    for (int steps = 0, last_side = 0; steps < 100 && high - low > 0x1p-44 * high; ++steps) {
-      const double alpha = low + (high - low) * low_excess / (low_excess - high_excess);
-      const double excess = excess_at(alpha);
-      if (excess <= 0 && excess > -0x1p-40) return;
-      const int side = excess > 0 ? 1 : -1;
-      if (side == last_side) (side > 0 ? high_excess : low_excess) /= 2;
-      (side > 0 ? low : high) = alpha;
-      (side > 0 ? low_excess : high_excess) = excess;
-      last_side = side;
-      if (excess > 0 && excess < 0x1p-46) return;
-    }
+    const double excess = meet_radius(excess_at, solver.largest_alpha(), q);
     // What the tolerance leaves over the radius is scaled away, where no bound forbids it.
-    const double excess = excess_at(high);
     for (Index j = 0; excess > 0 && j < lengths_.size(); ++j) {
       double& coef = path_.coef(j, 0);
       coef /= 1 + excess;

@@ -115,7 +115,7 @@ class Penalty {
   /// The alpha at which this pull moves a row off zero or, if any does, a hundredth of the way.
   [[nodiscard]] double entry_alpha(Index j, const double* pull) const;
 
-  /// The largest share of the pull for which conjugate() is finite.
+  /// The largest share of the pull for which gap() is finite.
   [[nodiscard]] double feasible_share(Index j, const double* pull) const;
 
   /// The row's part of the duality gap, at this share of the residual.

@@ -185,7 +185,7 @@ bool Subproblem::sweep_on(Sweep& last, bool crowded) {
     std::vector<Index> active = support();
     const double sweeps_left = std::log(last.violation) / -std::log(rate_);
     const double cost = sweeps_left * columns_->costs(std::ssize(active)).sweep;
-    if (!(cost < newton_.price(active, looseness_ == 1))) break;
+    if (!(cost < newton_.price(active, looseness_ > 1))) break;
     if (seems_met()) return true;
     if (!trail.empty()) move(anderson_step(trail));
 
