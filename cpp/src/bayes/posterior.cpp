@@ -260,6 +260,7 @@ std::vector<Posterior> solve_bayes(const Problem& problem, const BayesOptions& o
   require_memory(8 * size_product(p, p, 3 * targets + 8), "the posterior covariances");
   const Shape shape(problem, options, execution);
   std::vector<Target> prepared;
+  prepared.reserve(targets);
   for (Index k = 0; k < targets; ++k) prepared.emplace_back(problem, options, k);
   std::optional<Reduction> reduction;
   if (options.learn != Learn::nothing ||

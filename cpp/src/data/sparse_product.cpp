@@ -61,7 +61,7 @@ void scatter_entries(const SparseArrays& x, bool transposed, const Number* v, Nu
   const Index size = x.values.size();
   const Index length = transposed ? x.cols : x.rows;
   const Index parts = scatter_parts(size, length);
-  const Buffer spare = allocate((parts - 1) * length * Index{sizeof(Number) / sizeof(double)});
+  const Buffer spare = allocate((parts - 1) * length * (std::is_same_v<Number, Vec> ? lanes : 1));
   const auto sums_of = [&](Index part) {
     return part == 0 ? out : reinterpret_cast<Number*>(spare.get()) + (part - 1) * length;
   };
