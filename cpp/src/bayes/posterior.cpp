@@ -210,15 +210,17 @@ Posterior condition(const Problem& problem, const Shape& shape, const Target& ta
   }
 
   const VectorXd step = scaled.hi();
-  const auto times_penalty = [&](const MatrixView& rows) -> MatrixXd {
-    if (shape.full().size() > 0) return size * product(rows, shape.full());
-    return rows * diagonal.asDiagonal();
+  // The sum of r P r' over the rows r.
+  const auto penalty_of = [&](const MatrixView& rows) {
+    if (shape.full().size() > 0) return size * product(rows, shape.full()).cwiseProduct(rows).sum();
+    double total = 0;
+    for (Index j = 0; j < p; ++j) total += (rows.col(j) * diagonal[j]).dot(rows.col(j));
+    return total;
   };
-  result.effective_parameters +=
-      static_cast<double>(p) - times_penalty(result.root).cwiseProduct(result.root).sum();
+  result.effective_parameters += static_cast<double>(p) - penalty_of(result.root);
   add_multiple(scaled.slice(), {1}, target.mean.view(), p);
-  const double error = problem.scaled_error(scaled.view(), target.index).hi +
-                       times_penalty(MatrixXd(step.transpose())).row(0).dot(step);
+  const double error =
+      problem.scaled_error(scaled.view(), target.index).hi + penalty_of(MatrixXd(step.transpose()));
 
   const Noise& noise = target.noise;
   const double deviation = std::sqrt(noise.spread(size, error)) * target.unit;
