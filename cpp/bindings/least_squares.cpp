@@ -27,12 +27,13 @@ py::tuple solve_moments(const Array& state, bool fit_intercept, const py::tuple&
 
 std::optional<py::tuple> solve_rows(py::handle dataset, bool fit_intercept,
                                     const std::string& solver, const py::tuple& settings,
-                                    int threads) {
+                                    const std::optional<Array>& dual, int threads) {
   const Data data(dataset);
+  const std::optional<Moments> known = dual ? std::optional(to_moments(*dual)) : std::nullopt;
   const LeastSquaresOptions options = to_least_squares_options(settings);
   auto fit = run(threads, [&](const Execution& execution) -> std::optional<LeastSquaresFit> {
     const Design design = data.design(fit_intercept, execution);
-    if (solver == "dual") return solve_dual(design, options);
+    if (solver == "dual") return solve_dual(design, options, known);
     if (solver == "lsmr") return solve_lsmr(design, options);
     if (solver == "lsmr_if_easy") return try_lsmr(design, options);
     return solve_orthogonal(

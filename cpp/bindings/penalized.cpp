@@ -132,7 +132,8 @@ py::tuple ridge_leave_one_out(py::handle dataset, const std::optional<Array>& st
                          data.weights(execution), options, execution);
   });
   return py::make_tuple(to_array(std::move(result.error)), to_array(std::move(result.spread)),
-                        to_array(std::move(result.residuals)));
+                        to_array(std::move(result.residuals)),
+                        result.dual ? py::object(to_array(*result.dual)) : py::none());
 }
 
 const Registration register_penalized([](py::module_& module) {

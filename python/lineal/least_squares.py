@@ -90,7 +90,8 @@ def _run(problem: Problem, options: LeastSquaresOptions, solver: str) -> LeastSq
             *_core.solve_moments(state, problem.fit_intercept, options, problem.threads), solver
         )
     data = problem.require_rows(f"solver={solver!r}")
-    result = _core.solve_rows(data, problem.fit_intercept, solver, options, problem.threads)
+    settings = solver, options, problem.dual, problem.threads
+    result = _core.solve_rows(data, problem.fit_intercept, *settings)
     if solver == "lsmr_if_easy":
         return LeastSquaresFit(*result, "lsmr") if result else _run(problem, options, "dual")
     if result is None:

@@ -40,6 +40,8 @@ class Problem:
     threads: int
     data: Dataset | None = None
     moments: Moments | None = None
+    #: The state of the rows × rows matrix, if leave-one-out made it for the fit that follows.
+    dual: Floats | None = None
 
     def require_rows(self, reason: str) -> Dataset:
         if self.data is None:

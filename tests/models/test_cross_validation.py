@@ -213,6 +213,16 @@ def test_leave_one_out_keeps_the_scales_of_all_rows(shape, alphas):
     assert_close(model.cv_results_[:, -1], (y - left_out) ** 2, 1e-8)
 
 
+@pytest.mark.parametrize(("scaling", "size"), [(None, 1), ("zscore", 1), ("zscore", 1e150)])
+def test_the_final_fit_to_wide_data_is_that_of_ridge(scaling, size):
+    X, y = regression(20, 70, targets=50, noise=3)
+    model = lineal.RidgeCV(scaling=scaling, alpha_per_target=True).fit(X * size, y)
+    expected = lineal.Ridge(model.alpha_, scaling=scaling).fit(X * size, y)
+    np.testing.assert_array_equal(model.coef_, expected.coef_)
+    alone = lineal.RidgeCV(scaling=scaling).fit(X * size, y[:, -1])
+    assert_close(model.mse_path_[-1], alone.mse_path_, 1e-12)
+
+
 def test_a_vanishing_alpha_gives_least_squares():
     X, y = regression()
     model = lineal.RidgeCV([1e-15]).fit(X, y)

@@ -49,8 +49,10 @@ struct LeastSquaresFit {
 
 /// Solves through the n x n matrix AA', for wide data, with the least norm. Penalty factors must be
 /// positive. Gives nothing if the columns' scales differ too much for it to tell the rank.
+/// `known` is LeaveOneOut::dual for the same design and factors, which saves making that matrix.
 [[nodiscard]] std::optional<LeastSquaresFit> solve_dual(const Design& design,
-                                                        const LeastSquaresOptions& options);
+                                                        const LeastSquaresOptions& options,
+                                                        const std::optional<Moments>& known = {});
 
 /// Solves iteratively, with the least norm. The features must be a SparseMatrix.
 [[nodiscard]] LeastSquaresFit solve_lsmr(const Design& design, const LeastSquaresOptions& options);

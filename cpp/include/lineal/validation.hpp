@@ -1,5 +1,6 @@
 #pragma once
 
+#include <optional>
 #include <span>
 #include <vector>
 
@@ -34,6 +35,7 @@ struct LeaveOneOut {
   MatrixXd error;      ///< The square root of the mean of w_i r_i^2 over rows of positive weight.
   MatrixXd spread;     ///< The standard error of that mean, as a share of it.
   MatrixXd residuals;  ///< If kept, r_i with a column per alpha for each target in turn.
+  std::optional<Moments> dual;  ///< The rows x rows matrix, if it was made.
 };
 
 /// For tall data, given its moments too. It reads the rows once for every 12 decades of alphas.

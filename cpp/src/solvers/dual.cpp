@@ -11,37 +11,39 @@
 namespace lineal {
 namespace {
 
+/// The row along the root weights comes first, where the sample that picks a kernel will see it.
 class ColumnsAsRows final : public RowSource {
  public:
-  ColumnsAsRows(const Design& design, const VectorXd& scales, double last_row_scale)
-      : design_(design), scales_(scales), last_row_scale_(last_row_scale) {}
+  ColumnsAsRows(const Design& design, const VectorXd& scales, double first_row_scale)
+      : design_(design), scales_(scales), first_row_scale_(first_row_scale) {}
 
   [[nodiscard]] Index rows() const override { return design_.features() + 1; }
   [[nodiscard]] Index cols() const override { return design_.rows(); }
 
   void pack(Range rows, Range cols, Panel& panel, Index panel_column) const override {
     require(panel_column % lanes == 0, "these rows must start a strip");
-    const Index features = std::min(rows.end(), design_.features()) - rows.first;
+    const Index extra = rows.first == 0 ? 1 : 0;
+    const Range features{rows.first + extra - 1, rows.count - extra};
     for (Index j = 0; j < cols.count; j += lanes) {
       const Index width = std::min(lanes, cols.count - j);
       double* strip = panel.column(panel_column + j);
-      design_.x().read(
-          cols.first + j, rows.first,
-          Eigen::Map<MatrixXd, 0, Eigen::OuterStride<>>(strip, width, features, lanes));
       const Vec roots = load_first(&design_.root_weights()[cols.first + j], width);
-      for (Index i = 0; i < features; ++i, strip += lanes) {
-        const Index feature = rows.first + i;
+      if (extra > 0) store(strip, roots * first_row_scale_);
+      strip += extra * lanes;
+      design_.x().read(
+          cols.first + j, features.first,
+          Eigen::Map<MatrixXd, 0, Eigen::OuterStride<>>(strip, width, features.count, lanes));
+      for (Index feature = features.first; feature < features.end(); ++feature, strip += lanes) {
         store(strip,
               (load_first(strip, width) - design_.centre()[feature]) * roots * scales_[feature]);
       }
-      if (features < rows.count) store(strip, roots * last_row_scale_);
     }
   }
 
  private:
   const Design& design_;
   const VectorXd& scales_;
-  double last_row_scale_;
+  double first_row_scale_;
 };
 
 /// Solves (AA' + penalty) u = y by the pseudo-inverse, for one penalty.
@@ -80,38 +82,46 @@ class DualSolver {
   NullSpace null_space_;
 };
 
-}  // namespace
-
-Problem dual_problem(const Design& design, const VectorXd& scales) {
+Moments moments_of_columns(const Design& design, const VectorXd& scales) {
   const Execution& execution = design.execution();
   const double norm = design.summary().norms(true).cwiseProduct(scales).norm();
-  const double last_row_scale =
+  const double first_row_scale =
       design.fit_intercept() ? std::max(norm, 0.5) / std::sqrt(size_product(design.rows())) : 0;
-  const ColumnsAsRows columns(design, scales, last_row_scale);
-  return {Moments::from_rows(columns, DenseMatrix(columns.rows()),
-                             Weights(columns.rows(), nullptr, execution), execution),
-          false};
+  const ColumnsAsRows columns(design, scales, first_row_scale);
+  return Moments::from_rows(columns, DenseMatrix(columns.rows()),
+                            Weights(columns.rows(), nullptr, execution), execution);
 }
 
-std::optional<LeastSquaresFit> solve_dual(const Design& design,
-                                          const LeastSquaresOptions& options) {
+VectorXd varying_inverses(const Design& design, const VectorXd& values) {
+  const VectorXd norms = design.summary().norms(design.fit_intercept());
+  return (norms.array() > 0).select(values.cwiseInverse(), 0.0);
+}
+
+}  // namespace
+
+Dual::Dual(const Design& design, const VectorXd& penalty_scales,
+           const std::optional<Moments>& known)
+    : unit(unit_above(
+          design.summary().norms(design.fit_intercept()).cwiseQuotient(penalty_scales).maxCoeff())),
+      scales(varying_inverses(design, penalty_scales) / unit),
+      problem(known ? *known : moments_of_columns(design, scales), false) {
+  require(problem.features() == design.rows(), "the moments of the dual do not match the rows");
+}
+
+std::optional<LeastSquaresFit> solve_dual(const Design& design, const LeastSquaresOptions& options,
+                                          const std::optional<Moments>& known) {
   LeastSquaresFit fit = start_fit(design, options);
   const Execution& execution = design.execution();
   const Index p = design.features();
   const VectorXd factors = penalty_factors(options, p);
   require((factors.array() > 0).all(), "penalty_factor must be positive for the dual solver");
 
-  // Constant columns are left out, and the largest of the rest is brought near one.
-  const VectorXd plain_norms = design.summary().norms(design.fit_intercept());
-  VectorXd scales = (plain_norms.array() > 0).select(factors.cwiseSqrt().cwiseInverse(), 0.0);
-  const double unit = unit_above(plain_norms.cwiseProduct(scales).maxCoeff());
-  scales /= unit;
-  const VectorXd norms = plain_norms.cwiseProduct(scales);
+  const auto [unit, scales, dual] = Dual(design, factors.cwiseSqrt(), known);
+  const VectorXd norms = design.summary().norms(design.fit_intercept()).cwiseProduct(scales);
   const VectorXd column_noise = design.summary().rounding_noise().cwiseProduct(scales);
   const bool scales_clash =
       ((norms.array() > 0) && (norms.array() < 0x1p10 * (column_noise.maxCoeff() + 0x1p-44))).any();
 
-  const Problem dual = dual_problem(design, scales);
   const VectorXd noise = design.root_weights() * column_noise.norm();
   // Forming A'u cancels heavily if AA' is ill conditioned, and refinement takes that error out.
   const bool well_conditioned = dual.moments().get(Moments::Header::passed_gate) != 0;

@@ -10,22 +10,17 @@ namespace lineal {
 
 LeaveOneOut leave_one_out(const Design& design, const LeaveOneOutOptions& options) {
   const Index n = design.rows();
-  const ColumnSummary& summary = design.summary();
   const VectorXd target_units =
       design.targets().cwiseAbs().colwise().maxCoeff().unaryExpr(&unit_above);
   Tally tally(options, design.weights(), target_units);
-  VectorXd scales = penalty_scales(options, summary, design.fit_intercept());
   require((options.penalty_factor.array() > 0).all(),
           "penalty_factor must be positive for the dual solver");
-
-  const VectorXd norms = summary.norms(design.fit_intercept());
-  scales = (norms.array() > 0).select(scales.cwiseInverse(), 0.0);
-  const double unit = unit_above(norms.cwiseProduct(scales).maxCoeff());
-  const Problem dual = dual_problem(design, scales / unit);
+  const Dual whole(design, penalty_scales(options, design.summary(), design.fit_intercept()), {});
+  const Problem& dual = whole.problem;
   const VectorXd inverse_units =
       Eigen::Map<const VectorXd>(dual.moments().get(Moments::Field::unit), n).cwiseInverse();
   const VectorXd roots =
-      inverse_units / unit / std::sqrt(design.weights().sum().hi * dual.moments().rows());
+      inverse_units / whole.unit / std::sqrt(design.weights().sum().hi * dual.moments().rows());
   const MatrixXd targets = design.targets() * target_units.cwiseInverse().asDiagonal();
 
   MatrixXd sums = tally.blank();
@@ -55,7 +50,9 @@ LeaveOneOut leave_one_out(const Design& design, const LeaveOneOutOptions& option
     });
   }
   tally.fold(sums);
-  return tally.finish();
+  LeaveOneOut result = tally.finish();
+  result.dual = dual.moments();
+  return result;
 }
 
 }  // namespace lineal

@@ -30,7 +30,7 @@ void Tally::add(Index first_row, const VectorView& errors, Index alpha, Index ta
 LeaveOneOut Tally::finish() {
   const auto count = size_product(weights_->positive());
   LeaveOneOut result{MatrixXd(alphas_, units_.size()), MatrixXd(alphas_, units_.size()),
-                     std::move(residuals_)};
+                     std::move(residuals_), std::nullopt};
   for (Index place = 0; place < totals_.cols(); ++place) {
     const double squares = totals_(0, place);
     const double excess = count * totals_(1, place) / squares / squares - 1;

@@ -14,6 +14,7 @@ def solve_rows(
     fit_intercept: bool,
     solver: str,
     options: LeastSquaresOptions,
+    dual: Floats | None,
     threads: int,
     /,
 ) -> _Fit | None: ...

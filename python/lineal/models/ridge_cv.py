@@ -205,17 +205,23 @@ class RidgeCV(CrossValidatedModel):
 def _leave_one_out(
     problem: Problem, model: Ridge, alphas: Floats, *, keep: bool
 ) -> tuple[Floats, Floats, Floats]:
-    """The fields of the C++ struct LeaveOneOut, with residuals as rows × targets × alphas."""
+    """The fields of the C++ struct LeaveOneOut, with residuals as rows × targets × alphas.
+
+    The problem keeps the moments or the dual that this makes, for the final fit.
+    """
     data, schema = problem.require_rows("leave-one-out"), problem.schema
-    factors = model._penalty(schema).penalty_factor
+    factors, scaling = model._penalty(schema).penalty_factor, model.scaling
     counted = data.n_rows if data.weights is None else int(np.count_nonzero(data.weights))
     # Rows of zero weight add nothing to the rank, but would still be in the dual's matrix.
     wide = max(counted, data.n_rows // 4) <= schema.n_features + 1
     state = None if wide and (factors is None or factors.all()) else problem.require_moments().state
-    settings = alphas, factors, model.scaling, keep, problem.threads
-    roots, spread, residuals = _core.ridge_leave_one_out(
-        data, state, problem.fit_intercept, *settings
-    )
+    # The dual serves the final fit only if both see the very same factors.
+    shared = model._options(problem) if state is None else None
+    if shared:
+        factors, scaling = shared.penalty_factor, None
+    settings = problem.fit_intercept, alphas, factors, scaling, keep, problem.threads
+    roots, spread, residuals, dual = _core.ridge_leave_one_out(data, state, *settings)
+    problem.dual = dual if shared else None
     return roots, spread, residuals.reshape(-1, schema.n_targets, len(alphas))
 
 
