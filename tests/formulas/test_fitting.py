@@ -201,6 +201,13 @@ def test_sparse_dummies_give_the_dense_fit(terms, estimator, monkeypatch):
         assert_close(sparse, dense, 1e-11)
 
 
+@pytest.mark.parametrize("dtype", ["f4", "f8"])
+def test_float32_rounding_is_no_signal_beside_many_dummies(dtype):
+    table = make_table(2000).assign(many=np.arange(2000) % 160).astype({"x": dtype, "z": dtype})
+    table["both"] = (table.x + table.z).astype("f4")
+    assert lineal.fit_formula("y ~ x + z + both + C(many)", table).coef["both"] == 0
+
+
 def test_an_estimator_without_an_intercept_gets_every_level(table):
     fit = lineal.fit_formula("y ~ g", table, lineal.LinearRegression(fit_intercept=False))
     assert_close(fit.coef.to_numpy(), table.groupby("g").y.mean().to_numpy(), 1e-13)

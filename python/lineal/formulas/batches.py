@@ -105,6 +105,7 @@ def encode(
     rows = Rows(values, rows.start, rows.size, rows.kept)
     entries, width = design.entries_per_row(), len(design.feature_names)
     sparse = sparse and _SPARSE_GAIN * (entries + _ROW_ENTRIES) < width < len(rows)
+    sparse = sparse and design.shared_dtype(values) is not None
     features = design.sparse_features if sparse else design.features
     row_bytes = _ENTRY_BYTES * entries if sparse else design.bytes_per_row()
     most = max(_BATCH_BYTES // max(row_bytes, 1), _FEWEST_ROWS)

@@ -131,6 +131,17 @@ class Design:
 
         return sum(math.prod(count(*part) for part in p) for p in itertools.chain(*self.products))
 
+    def shared_dtype(self, values: Mapping[str, Any]) -> Any:
+        """A type for all of ``X`` that keeps each column's precision, if there is one."""
+        lone = [values[term[0]] for term in self.formula.terms if len(term) == 1]
+        dtypes = [getattr(column, "dtype", np.float64) for column in lone]
+        if np.float32 not in dtypes:
+            return np.float64
+        is_plain = len(lone) == len(self.formula.terms) and not any(
+            factor.contrasts for factor in self.formula.factors.values()
+        )
+        return np.float32 if is_plain and np.result_type(*dtypes) == np.float32 else None
+
     def codes(self, name: str, column: Any) -> Numbers:
         """The level of each row, or -1 where it is unknown."""
         return self._numbering[name].codes(column)
@@ -158,7 +169,7 @@ class Design:
     def sparse_features(self, values: Mapping[str, Any], n_rows: int) -> SparseArrays:
         """Like `features`, without the zeros of dummies."""
         shape = (n_rows, self.entries_per_row())
-        positions, numbers = np.empty(shape, np.int32), np.empty(shape)
+        positions, numbers = np.empty(shape, np.int32), np.empty(shape, self.shared_dtype(values))
         filled = first = 0
         for product in itertools.chain(*self.products):
             parts = (self._entries(name, reduced, values[name]) for name, reduced in product)

@@ -144,8 +144,11 @@ class RowReader:
 
     def _evaluate(self, name: Any, columns: Columns) -> Any:
         factor = self._factors[name]
+        node = factor.node
+        if node.is_column and not factor.is_category and node.key not in self._used_both_ways:
+            return columns[node.key]
         with evaluating(name):
-            values = self._work_out(factor.node, columns, factor.is_label)
+            values = self._work_out(node, columns, factor.is_label)
             if not isinstance(values, dict) and np.shape(values) != (count_rows(columns),):
                 raise ValueError("it is the same for all rows")
             is_text = isinstance(values, np.ndarray) and values.dtype.kind not in "fiub"

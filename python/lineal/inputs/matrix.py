@@ -80,7 +80,7 @@ class Expansion:
 Matrix: TypeAlias = Numbers | ColumnBlocks | SparseArrays | Expansion
 
 
-def even_rows(columns: Numbers, values: Floats, names: Names) -> SparseArrays:
+def even_rows(columns: Numbers, values: Numbers, names: Names) -> SparseArrays:
     """A sparse matrix from two arrays with a row for each of its own, and equally many entries."""
     n_rows, count = values.shape
     starts = np.arange(n_rows + 1) * count
