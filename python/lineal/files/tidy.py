@@ -65,6 +65,7 @@ class TidyParser:
         if self._read is None or (b'"' in data and not self._has_plain_quotes(data)):
             return None
         if self._delimiter == b" ":
+            data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
             squeezed = _squeeze(data)
             if b"#" in data or (b'"' in data and squeezed != data):
                 return None  # A line may be a comment, or the blanks may be part of a cell.
@@ -100,7 +101,7 @@ def _squeeze(data: bytes) -> bytes:
     # First go the spaces that follow a space or a line's end, and then those that precede one.
     for neighbours in (slice(None, -2), slice(2, None)):
         beside = codes[neighbours]
-        is_gap = (beside == ord(" ")) | (beside == ord("\n")) | (beside == ord("\r"))
+        is_gap = (beside == ord(" ")) | (beside == ord("\n"))
         if (spare := is_gap & (codes[1:-1] == ord(" "))).any():
             codes = codes[np.r_[True, ~spare, True]]
     return codes[1:-1].tobytes()
