@@ -1,29 +1,23 @@
 """A linear model on basis functions, fitted without ever holding their values."""
 
-from collections.abc import Iterator
+from functools import partial
 from typing import Any, Self
 
 import numpy as np
-from scipy import sparse
 from sklearn.base import RegressorMixin, clone
 from sklearn.frozen import FrozenEstimator
 from sklearn.utils import get_tags
 from sklearn.utils.metaestimators import available_if
 from sklearn.utils.validation import has_fit_parameter
 
-from lineal import _core
 from lineal._types import Floats, Input
 from lineal.basis.base import Basis
-from lineal.inputs import ColumnBlocks, Matrix, Schema, read_dataset, read_features, read_weights
+from lineal.basis.transformers import ask_in_blocks, fit_in_blocks, transform_whole
+from lineal.inputs import Matrix, Schema, read_dataset
 from lineal.inputs.dataset import require_same_index
-from lineal.inputs.tables import Names, slice_rows
 from lineal.models.base import Estimator, LinearModel, MomentModel, takes_moments
 from lineal.models.linear_regression import LinearRegression
-from lineal.moments import Moments
 from lineal.scoring import r_squared
-
-# Another library's transformer is asked for about this many values at a time.
-_BLOCK_VALUES = 2**19
 
 
 def _can_stream(model: "BasisRegression") -> bool:
@@ -75,7 +69,7 @@ class BasisRegression(RegressorMixin, Estimator):  # type: ignore[misc]
 
         # Another library's transformer needs blocks, and so a model that can work from moments.
         if takes_moments(estimator) and not isinstance(basis, Basis) and groups is None:
-            _fit_in_blocks(basis, estimator, X, y, sample_weight)
+            fit_in_blocks(basis, estimator, X, y, sample_weight)
         else:
             options = {} if groups is None else {"groups": groups}
             estimator.fit(_expand(basis, X), y, sample_weight, **options)
@@ -140,14 +134,9 @@ class BasisRegression(RegressorMixin, Estimator):  # type: ignore[misc]
         ask = getattr(self.estimator_, method)
         if isinstance(self.basis_, Basis) or "sample_weight" in options:
             return ask(self.expand(X), **options)
-        X = _sliceable(X)
-        parts = [
-            ask(self.basis_.transform(slice_rows(X, rows)), **options)
-            for rows in _blocks(X.shape[0], self.estimator_.n_features_in_)
-        ]
-        if isinstance(parts[0], tuple):
-            return tuple(map(np.concatenate, zip(*parts, strict=True)))
-        return np.concatenate(parts)
+        return ask_in_blocks(
+            self.basis_, partial(ask, **options), X, self.estimator_.n_features_in_
+        )
 
     def __sklearn_tags__(self) -> Any:
         tags = super().__sklearn_tags__()
@@ -157,60 +146,5 @@ class BasisRegression(RegressorMixin, Estimator):  # type: ignore[misc]
         return tags
 
 
-def _sliceable(values: Input) -> Input:
-    if sparse.issparse(values):
-        return values.tocsr()
-    return values if hasattr(values, "shape") else np.asarray(values)
-
-
-def _blocks(n_rows: int, width: int) -> Iterator[slice]:
-    height = max(256, _BLOCK_VALUES // width)
-    return (slice(top, top + height) for top in range(0, max(n_rows, 1), height))
-
-
-def _names(basis: Any) -> Names | None:
-    try:
-        return tuple(map(str, basis.get_feature_names_out()))
-    except AttributeError:
-        return None
-
-
-def _transform(basis: Any, X: Input, names: Names | None) -> Matrix:
-    values = read_features(basis.transform(X))
-    if isinstance(values, np.ndarray):
-        return ColumnBlocks([[values]], (len(values), values.shape[1]), names)
-    return values
-
-
-def _expand(basis: Any, X: Input) -> Input:
-    if isinstance(basis, Basis):
-        return basis.expand(X)
-    X = _sliceable(X)
-    first = basis.transform(slice_rows(X, slice(1)))
-    if not sparse.issparse(first):
-        width = first.shape[1]
-        _core.require_memory(8.0 * X.shape[0] * width, f"the expansion of X into {width} functions")
-    return _transform(basis, X, _names(basis))
-
-
-def _fit_in_blocks(basis: Any, estimator: Any, X: Input, y: Input, sample_weight: Input) -> None:
-    X = _sliceable(X)
-    first = basis.transform(slice_rows(X, slice(1)))
-    n_rows, width = X.shape[0], first.shape[1]
-    if y is None or sparse.issparse(first) or width > n_rows:
-        # The moments would be larger than the expansion itself.
-        estimator.fit(_expand(basis, X), y, sample_weight)
-        return
-    y, weights = _sliceable(y), read_weights(sample_weight, n_rows)
-    if len(y) != n_rows:
-        raise ValueError(f"X has {n_rows} rows but y has {len(y)}")
-    names = _names(basis)
-    batches = (
-        (
-            _transform(basis, slice_rows(X, rows), names),
-            slice_rows(y, rows),
-            None if weights is None else weights[rows],
-        )
-        for rows in _blocks(n_rows, width)
-    )
-    estimator.fit_moments(Moments.from_batches(batches, n_jobs=estimator.n_jobs))
+def _expand(basis: Any, X: Input) -> Matrix:
+    return basis.expand(X) if isinstance(basis, Basis) else transform_whole(basis, X)

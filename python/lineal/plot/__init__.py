@@ -3,8 +3,9 @@
 They need matplotlib, from the extra ``plot``.
 """
 
+from lineal.plot.columns import pairs
 from lineal.plot.diagnostics import coefficients, residuals
-from lineal.plot.fits import fit, pairs
+from lineal.plot.fits import fit
 from lineal.plot.learning import posterior
 from lineal.plot.tuning import bias_variance, cv, loss, path
 

@@ -1,6 +1,7 @@
 """The classes that a model file may name, and how each is taken apart and built again."""
 
 import dataclasses
+import functools
 import inspect
 import types
 import typing
@@ -42,6 +43,8 @@ _RECORDS = {
         "sklearn.model_selection",
     ),
 }
+
+_type_hints = functools.cache(typing.get_type_hints)
 
 
 def _find_class(name: str) -> Any:
@@ -103,7 +106,7 @@ def build(name: str, fields: dict[str, Any]) -> Any:
 
 
 def _check_types(cls: Any, fields: dict[str, Any]) -> None:
-    for name, hint in typing.get_type_hints(cls).items():
+    for name, hint in _type_hints(cls).items():
         if name in fields and not _has_type(fields[name], hint):
             raise ValueError(f"its {cls.__name__} has the wrong kind of {name}")
 
