@@ -54,6 +54,15 @@ def test_rows_of_zero_weight_count_for_nothing(table):
     assert_close([found.coef, found.stderr], [expected.coef, expected.stderr], 1e-12)
 
 
+def test_a_first_batch_of_no_weight_leaves_the_levels_right(table):
+    table.loc[:39, "w"] = 0
+    found, expected = (
+        lineal.fit_formula("y ~ x", data, weights="w", absorb="firm")
+        for data in (table, table[40:])
+    )
+    assert_close(found.effects.sort_index(), expected.effects.sort_index(), 1e-12)
+
+
 def test_many_targets(table):
     both = lineal.fit_formula("y + z ~ x", table, absorb="firm")
     second = lineal.fit_formula("z ~ x", table, absorb="firm")

@@ -188,15 +188,16 @@ def _floats(column: Any) -> Floats:
 def _join(parts: list[Column]) -> Any:
     if not all(isinstance(part, np.ndarray) for part in parts):
         return pd.concat(map(_as_series, parts), ignore_index=True).infer_objects()
-    numbers = np.concatenate(parts) if parts else np.empty(0)
+    if not parts:
+        return np.empty(0)
+    numbers = np.concatenate(parts)
     # Text says nothing of types, so whole numbers are known by their values.
-    for some in (numbers[:100], numbers):
-        if (
-            some.dtype != np.float64
-            or not ((np.abs(some) <= 2**53) & (some == np.rint(some))).all()
-        ):
-            return numbers
-    return numbers.astype(np.int64) if parts else numbers
+    is_whole = numbers.dtype == np.float64 and _are_whole(numbers[:100]) and _are_whole(numbers)
+    return numbers.astype(np.int64) if is_whole else numbers
+
+
+def _are_whole(numbers: Floats) -> bool:
+    return bool(((np.abs(numbers) <= 2**53) & (numbers == np.rint(numbers))).all())
 
 
 def _as_series(part: Column) -> Any:

@@ -21,7 +21,7 @@ class Gathered(NamedTuple):
     x: ColumnBlocks
     y: ColumnBlocks
     weights: Floats | None
-    groups: Any  #: A series, a frame of several, or None.
+    groups: list[Any]  #: A series for each name in ``by``.
 
 
 def gather(batches: Iterable[Batch], source: Source, by: Sequence[str] = ()) -> Gathered:
@@ -40,9 +40,8 @@ def gather(batches: Iterable[Batch], source: Source, by: Sequence[str] = ()) -> 
         weights += [] if batch.weights is None else [batch.weights]
         for name, parts in labels.items():
             parts.append(batch.grouping(name))
-    columns = {name: _join_labels(parts) for name, parts in labels.items()}
-    groups = pd.DataFrame(columns) if len(by) > 1 else pd.Series(*columns.values()) if by else None
-    return Gathered(_stack(xs), _stack(ys), np.concatenate(weights) if weights else None, groups)
+    columns = [pd.Series(_join_labels(parts), name=name) for name, parts in labels.items()]
+    return Gathered(_stack(xs), _stack(ys), np.concatenate(weights) if weights else None, columns)
 
 
 def as_frame(blocks: ColumnBlocks) -> Any:

@@ -7,8 +7,7 @@ import datetime
 import unicodedata
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cached_property
-from itertools import islice
+from itertools import count, islice
 from typing import Any
 
 import numpy as np
@@ -86,26 +85,28 @@ class Levels:
 
     def __init__(self, texts: Iterable[str] = ()) -> None:
         self.texts = list(texts)
+        self._index: dict[str, int] = {}
         # The parts of a batch share their categories, and there may be a great many of those.
         self._last: tuple[Any, Numbers] = (None, np.empty(0))
 
     def __len__(self) -> int:
         return len(self.texts)
 
-    @cached_property
     def _code_of(self) -> dict[str, int]:
-        return {text: code for code, text in enumerate(self.texts)}
+        """Made only when it is needed, which for a table of one batch is never."""
+        done = len(self._index)
+        self._index.update(zip(self.texts[done:], count(done)))
+        return self._index
 
     def extend(self, column: Column) -> bool:
         """Add the levels that occur in a column, and say whether any is new."""
         before, used = len(self), _used(column)
         found = column.categories if used.all() else column.categories[used]
         if not before and found.inferred_type in ("integer", "string"):
-            # Each has a text of its own, so a table of one batch needs no dictionary.
-            self.texts = list(map(str, found.tolist()))
+            self.texts = list(map(str, found.tolist()))  # Each has a text of its own.
             codes: Any = np.arange(len(self))
         else:
-            code_of = self._code_of
+            code_of = self._code_of()
             codes = [code_of.setdefault(text, len(code_of)) for text in level_texts(found.tolist())]
             self.texts += islice(code_of, before, None)
         self._last = (found, self._as_array(codes))
@@ -115,8 +116,8 @@ class Levels:
         """The code of each row, or -1 where its level is unknown."""
         categories, codes = self._last
         if column.categories is not categories:
-            texts = level_texts(column.categories.tolist())
-            codes = self._as_array([self._code_of.get(text, -1) for text in texts])
+            code_of, texts = self._code_of(), level_texts(column.categories.tolist())
+            codes = self._as_array([code_of.get(text, -1) for text in texts])
             self._last = (column.categories, codes)
         return codes.take(np.asarray(column.codes))
 
