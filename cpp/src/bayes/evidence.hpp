@@ -45,10 +45,4 @@ struct Reduced {
 /// The size of the penalty with the greatest evidence, among all local maxima.
 [[nodiscard]] double best_size(const Reduced& problem, const Noise& noise);
 
-/// Moves each entry of the diagonal `penalty` until none can raise the evidence. An infinite one
-/// prunes its feature. Returns false if it ran out of steps.
-[[nodiscard]] bool determine_relevance(PackedSymmetric gram, PairView cross, DoubleDouble square,
-                                       Index rank, const Noise& noise, VectorSlice penalty,
-                                       const Execution& execution);
-
 }  // namespace lineal

@@ -1,4 +1,5 @@
 #include "bayes/evidence.hpp"
+#include "bayes/relevance.hpp"
 #include "kernels/pair_ops.hpp"
 #include "linalg/cholesky.hpp"
 #include "linalg/decompositions.hpp"
