@@ -7,9 +7,9 @@ from hypothesis import strategies as st
 from scipy import sparse
 
 import lineal
-from lineal import _core
 from lineal.inputs import read_dataset
-from lineal.least_squares import LeastSquaresOptions
+from lineal.least_squares import LeastSquaresOptions, _run
+from lineal.problem import Problem
 from tests.helpers import assert_close
 from tests.reference.least_squares import centred, ridge
 
@@ -65,15 +65,18 @@ def test_agrees_with_numpy(shape, flaws, layout, scale, weighted, factored, fit_
     factors = rng.uniform(0.2, 5, shape[1]) if factored else None
     data = read_dataset(layout(X * scale), y, weights)
     options = LeastSquaresOptions(alphas * scale**2, factors)
-    coef, intercept, *_, converged = _core.solve_rows(data, fit_intercept, "lsmr", options, 0)
-    assert converged
+    fit = _run(Problem(data.schema, fit_intercept, 0, data), options, "lsmr")
+    assert fit.converged
     for k, alpha in enumerate(alphas):
         roots = np.sqrt(factors) if factored and alpha else 1
         expected, height = ridge(X / roots, y[:, k], weights, alpha, fit_intercept)
         np.testing.assert_allclose(
-            coef[:, k] * scale * roots, expected, rtol=0, atol=1e-6 * np.abs(expected).max() + 1e-13
+            fit.coef[:, k] * scale * roots,
+            expected,
+            rtol=0,
+            atol=1e-6 * np.abs(expected).max() + 1e-13,
         )
-        np.testing.assert_allclose(intercept[k], height, rtol=1e-5, atol=1e-5)
+        np.testing.assert_allclose(fit.intercept[k], height, rtol=1e-5, atol=1e-5)
 
 
 def wide(rng):
