@@ -15,7 +15,7 @@ constexpr int max_iterations = 200;
 constexpr int patient_steps = 20;
 
 // While the support still changes, iteration stops once it has cut the violations to this share.
-constexpr double rough_share = 0.1;
+constexpr double rough_share = 0.3;
 
 // Likewise under a curved penalty, where the equations are only a model.
 constexpr double curved_share = 0.01;

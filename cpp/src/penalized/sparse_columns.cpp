@@ -23,24 +23,21 @@ class SparseColumns final : public Columns {
   }
 
   void subtract(Features features, const double* values, MatrixXd& states) const override {
-    const Index count = std::ssize(features);
-    const double reads = store_->reads_per_column * size_product(count, states.cols());
-    if (reads < std::max(0x1p17, 16 * size_product(states.size()))) {
-      scatter(features, values, states);
-      return;
-    }
-    // Columns share rows, so each piece of them gets states of its own.
-    constexpr Index pieces = 4;
-    const Index piece = ceil_divide(count, pieces);
-    std::array<MatrixXd, pieces> parts;
-    split(execution(), count, piece, reads, [&](Range range) {
-      MatrixXd& part = parts[range.first / piece];
-      part.setZero(states.rows(), states.cols());
-      scatter(features.subspan(range.first, range.count), values + range.first * states.cols(),
-              part);
-    });
-    for (const MatrixXd& part : parts) {
-      if (part.size() > 0) states += part;
+    for (Index k = 0; k < states.cols(); ++k) {
+      double* state = &states(0, k);
+      double mean = state[mean_place_];
+      const double* value = values + k;
+      for (const Index j : features) {
+        const Line line = store_->lines[j];
+        const double factor = -*value * line.scale;
+        for (Index i = 0; i < line.size; ++i) {
+          double& entry = state[line.indices[i]];
+          entry = multiply_add(factor, line.values[i], entry);
+        }
+        mean += *value * line.offset;
+        value += states.cols();
+      }
+      state[mean_place_] = mean;
     }
   }
 
@@ -121,25 +118,6 @@ class SparseColumns final : public Columns {
     Buffer weighted_values;
     double reads_per_column;
   };
-
-  void scatter(Features features, const double* values, MatrixXd& states) const {
-    for (Index k = 0; k < states.cols(); ++k) {
-      double* state = &states(0, k);
-      double mean = state[mean_place_];
-      const double* value = values + k;
-      for (const Index j : features) {
-        const Line line = store_->lines[j];
-        const double factor = -*value * line.scale;
-        for (Index i = 0; i < line.size; ++i) {
-          double& entry = state[line.indices[i]];
-          entry = multiply_add(factor, line.values[i], entry);
-        }
-        mean += *value * line.offset;
-        value += states.cols();
-      }
-      state[mean_place_] = mean;
-    }
-  }
 
   [[nodiscard]] double pull(Index j, const double* state) const {
     const Line& line = store_->lines[j];

@@ -16,8 +16,10 @@ constexpr double slowest_rate = 0.93;
 // after this many rounds that failed to halve it.
 constexpr int max_setbacks = 3;
 
-// A rough solution's violation, as a share of the penalty, while the data has rows to spare.
+// A rough solution's violation, as a share of the penalty, while the data has rows to spare. It
+// shrinks with them, down to this share.
 constexpr double rough_tol = 0.1;
+constexpr double least_spare = 0.4;
 
 // A round lets this share of the spare rows be taken, but always lets a few features in.
 constexpr double entering_share = 0.25;
@@ -110,7 +112,7 @@ double Subproblem::spare_share() const {
 
 Subproblem::Check Subproblem::check(bool rough) {
   const double spare = spare_share();
-  const double tol = rough_tol * std::max(0.2, spare);
+  const double tol = rough_tol * std::max(least_spare, spare);
   looseness_ = rough ? std::max(2.0, tol / (penalty_->tol() + 0x1p-52)) : 1;
   MatrixXd pulls(coef_.rows(), std::ssize(working_));
   columns_->correlate(working_, states_, pulls.data());
