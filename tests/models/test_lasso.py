@@ -213,6 +213,9 @@ def test_a_fit_to_many_columns_makes_moments_only_to_save_memory(model, rows, al
         assert violation(model, X, y) < 1e-4
 
 
+# In these many columns are left just past their threshold, where a rough solution ignores them.
+@example(22, 200, 0.99, 0.03, lineal.Lasso(), np.asarray)
+@example(21, 200, 0.99, 0.03, lineal.MultiTaskLasso(), np.asarray)
 @settings(max_examples=25)
 @given(
     seed=st.integers(0, 2**32),

@@ -109,8 +109,11 @@ Solver::Plan Solver::screen(Stops batch) {
   const Index size = std::ssize(chosen);
   fit_.choose(std::move(chosen));
 
-  // Accuracy is wasted on a working set that may well prove wrong, if a check costs less.
-  const bool doubtful = size < all && (guessing || missed_ > added);
+  // Accuracy is wasted on a working set that may well prove wrong, if a check costs less. But
+  // rows that a rough solution leaves out stay missed, so it is repeated only while the support
+  // grows.
+  const bool growing = active > std::exchange(screened_support_, active);
+  const bool doubtful = size < all && (guessing || (growing && missed_ > added));
   const bool costly = polishing_sweeps * columns_->costs(size).sweep > columns_->costs(all).pass;
   const bool rough = !first.position || (batch.size() == 1 && doubtful && costly);
   return rough ? Plan::solve_roughly : Plan::solve;

@@ -74,8 +74,9 @@ class Solver {
   MatrixXd pulls_;               // At the last stop that was checked on all columns.
   std::optional<double> alpha_;  // That of the last solution, and of the one before.
   std::optional<double> earlier_alpha_;
-  VectorXd urgency_;   // Above 1 for a row at zero that should not be.
-  Index missed_ = 0;   // How many of those the working set lacks.
+  VectorXd urgency_;            // Above 1 for a row at zero that should not be.
+  Index missed_ = 0;            // How many of those the working set lacks.
+  Index screened_support_ = 0;  // The size of the support when the working set was chosen.
   Index carried_ = 0;  // Rounds at waypoints, which count towards the next alpha but not its limit.
   std::optional<Index> resumed_;  // The rounds so far, if the next stop has failed verification.
 };
