@@ -1,6 +1,7 @@
 #pragma once
 
 #include <memory>
+#include <span>
 #include <vector>
 
 #include "lineal/execution.hpp"
@@ -19,7 +20,7 @@ class Qr;
 class GramFactor {
  public:
   /// What must be accurate. Solutions can be refined, so they allow float64 far more often.
-  enum class Goal : std::uint8_t { solutions, inverse };
+  enum class Goal : std::uint8_t { solutions, many_solutions, inverse };
 
   /// Borrows `gram`. `penalty` may be empty. `well_conditioned` promises that the gram passed the
   /// gate, which saves checking.
@@ -50,6 +51,9 @@ class GramFactor {
   /// Solves on the kept columns. The entries of dependent columns are zero.
   [[nodiscard]] PairVector solve(PairView rhs) const;
 
+  /// The same for several right-hand sides, which is far quicker than one at a time.
+  [[nodiscard]] std::vector<PairVector> solve(std::span<const PairView> sides) const;
+
   /// The coefficients of the i-th dependent column on the kept ones. Those that add less than
   /// rounding noise are exactly zero.
   [[nodiscard]] const PairVector& relation(Index i) const { return relations_[i]; }
@@ -59,7 +63,7 @@ class GramFactor {
                                        const Execution& execution);
   void factor_in_double_double(const VectorView& noise, const Execution& execution);
   [[nodiscard]] DoubleDouble diagonal(Index j) const;
-  [[nodiscard]] PairVector solve_by_refinement(PairView rhs) const;
+  
   [[nodiscard]] PairView exact_row(Index i) const { return exact_.view() + i * (i + 1) / 2; }
   [[nodiscard]] PairVector select(PairView values) const;
   [[nodiscard]] PairVector spread(const PairVector& values) const;

@@ -50,6 +50,9 @@ class Problem {
   [[nodiscard]] bool fit_intercept() const { return fit_intercept_; }
   [[nodiscard]] Index features() const { return moments_.features(); }
   [[nodiscard]] Index targets() const { return moments_.targets(); }
+  [[nodiscard]] Eigen::Map<const VectorXd> units() const {
+    return {moments_.get(Moments::Field::unit), features()};
+  }
   [[nodiscard]] ColumnSummary summary() const { return moments_.summary({0, features()}); }
 
   [[nodiscard]] PackedSymmetric gram() const { return {row(0), features()}; }
@@ -79,15 +82,23 @@ class Problem {
   /// The quadratic itself, in the target's unit squared. It is 0 below the moments' resolution.
   [[nodiscard]] DoubleDouble scaled_error(PairView scaled, Index target) const;
 
-  /// The weighted sum of squared residuals, in the input's units.
-  [[nodiscard]] double residual_sum_of_squares(PairView scaled, Index target) const;
+  /// The same in O(p), for the b that minimises the quadratic plus b' diag(penalty) b over the
+  /// features where it is not zero. `penalty` may be empty.
+  [[nodiscard]] DoubleDouble scaled_error_at_minimum(PairView scaled, const VectorXd& penalty,
+                                                     Index target) const;
+
+  /// One of those as a weighted sum of squared residuals, in the input's units.
+  [[nodiscard]] double residual_sum_of_squares(DoubleDouble scaled_error, Index target) const;
 
  private:
+  void uncentre();
   [[nodiscard]] PairView row(Index column) const;
+  [[nodiscard]] DoubleDouble above_resolution(DoubleDouble error, PairView scaled, Index target) const;
 
   Moments moments_;
   bool fit_intercept_;
   PairVector uncentred_;  // Stands in for the covariance rows when there is no intercept.
+  VectorXd summed_sizes_;  // Each column's root mean square as it was summed.
 };
 
 }  // namespace lineal

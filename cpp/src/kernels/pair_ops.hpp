@@ -21,6 +21,39 @@ inline void store_first(PairSlice target, Pair<Vec> values, Index count) {
   store_first(target.lo, values.lo, count);
 }
 
+/// A sum of products that keeps what rounding drops, in four operations for each.
+///
+/// Started at three times the largest possible total, the sum never changes by more than a factor
+/// of two. The difference of two successive values is then exact, and gives the rounding error.
+class BiasedSum {
+ public:
+  BiasedSum() = default;
+
+  /// The magnitudes of the products must add up to no more than `bound`.
+  explicit BiasedSum(Vec bound) : high_(3 * bound) {}
+
+  void add(Vec a, Vec b) { low_ += add_rounded(a, b); }
+  void add(Pair<Vec> a, Vec b) { low_ += multiply_add(a.lo, b, add_rounded(a.hi, b)); }
+
+  /// Takes the bound again, which would otherwise occupy a register.
+  [[nodiscard]] Pair<Vec> total(Vec bound) const { return exact_sum(high_ - 3 * bound, low_); }
+
+ private:
+  /// Returns the rounding error.
+  Vec add_rounded(Vec a, Vec b) {
+    const Vec before = std::exchange(high_, multiply_add(a, b, high_));
+    if constexpr (has_fma) {
+      return multiply_add(a, b, before - high_);
+    } else {
+      const Pair<Vec> product = exact_product(a, b);
+      return (product.hi + (before - high_)) + product.lo;
+    }
+  }
+
+  Vec high_{};
+  Vec low_{};
+};
+
 /// Calls step(offset, count) over [0, size), with count a constant `lanes` until the last piece.
 template <class Step>
 [[gnu::always_inline]] inline void for_vectors(Index size, Step step) {

@@ -131,6 +131,12 @@ inline Vec keep_first(Vec values, Index count) {
 inline Vec minimum(Vec kept, Vec other) { return other < kept ? other : kept; }
 inline Vec maximum(Vec kept, Vec other) { return other > kept ? other : kept; }
 
+inline bool all_lanes(Bits truths) {
+  std::int64_t all = -1;
+  unroll<lanes>([&](std::size_t lane) { all &= truths[lane]; });
+  return all != 0;
+}
+
 inline Vec magnitude(Vec values) {
   return reinterpret_cast<Vec>(reinterpret_cast<Bits>(values) & 0x7fff'ffff'ffff'ffff);
 }
@@ -190,6 +196,12 @@ template <std::size_t Width = 1>
     });
     transpose<2 * Width>(square);
   }
+}
+
+inline Vec sum_vectors(const Square& square) {
+  Vec total = square[0];
+  unroll<lanes - 1>([&](std::size_t i) { total += square[i + 1]; });
+  return total;
 }
 
 /// Starts moving a cache line to the second-level cache. It never faults.

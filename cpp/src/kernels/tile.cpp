@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "kernels/pair_ops.hpp"
+
 namespace lineal {
 namespace {
 
@@ -83,37 +85,25 @@ template <Index Height, bool Diagonal>
 template <Index Height, bool LowWords>
 [[gnu::flatten]] void compensated_tile(BoundedStrip scalars, BoundedStrip vectors, Index rows,
                                        PairSlice sums, CacheLines upcoming) {
-  // Started at three times the largest possible total, a sum never changes by more than a factor
-  // of two. The difference of two successive values is then exact, and gives the rounding error.
-  const Vec reach = load(vectors.bound) * (3 * static_cast<double>(rows));
-  std::array<Vec, Height> high;
-  std::array<Vec, Height> low{};
-  unroll<Height>([&](std::size_t i) { high[i] = reach * scalars.bound[i]; });
+  const Vec reach = load(vectors.bound) * static_cast<double>(rows);
+  std::array<BiasedSum, Height> totals;
+  unroll<Height>([&](std::size_t i) { totals[i] = BiasedSum(reach * scalars.bound[i]); });
   Index offset = 0;
   for_rows(rows, upcoming, [&] {
     const Vec b = load(vectors.data + offset);
     unroll<Height>([&](std::size_t i) {
       const Vec a = broadcast((scalars.data + offset)[i]);
-      const Vec next = multiply_add(a, b, high[i]);
-      Vec error;
-      if constexpr (has_fma) {
-        error = multiply_add(a, b, high[i] - next);
+      if constexpr (LowWords) {
+        totals[i].add(Pair<Vec>{b, load(vectors.low_words + offset)}, a);
       } else {
-        const Pair<Vec> product = exact_product(a, b);
-        error = (product.hi + (high[i] - next)) + product.lo;
+        totals[i].add(b, a);
       }
-      if constexpr (LowWords) error = multiply_add(a, load(vectors.low_words + offset), error);
-      low[i] += error;
-      high[i] = next;
     });
     offset += lanes;
   });
   unroll<Height>([&](std::size_t i) {
     const PairSlice place = sums + static_cast<Index>(i) * lanes;
-    const Pair<Vec> total = Pair<Vec>{load(place.hi), load(place.lo)} +
-                            exact_sum(high[i] - reach * scalars.bound[i], low[i]);
-    store(place.hi, total.hi);
-    store(place.lo, total.lo);
+    store_first(place, load_first(place, lanes) + totals[i].total(reach * scalars.bound[i]), lanes);
   });
 }
 

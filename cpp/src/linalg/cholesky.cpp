@@ -158,60 +158,76 @@ void Cholesky::isolate(Index j) {
   *at(j, j) = inverse_diagonal_[j] = 1;
 }
 
-/// x(rows) -= R(rows, cols) x(cols), for whole strips of one group.
-void Cholesky::subtract_solved(Range rows, Range cols, double* x) const {
-  const double* strips = at(0, cols.first);
-  const Index step = strip_step(cols.first / group_width);
-  for (Index row = rows.first; row < rows.end(); row += lanes) {
-    Square sums{};
-    for (Index v = 0; v < cols.count / lanes; ++v) {
-      const Vec solved = load(x + cols.first + v * lanes);
-      const double* block = strips + v * step + row * lanes;
-      unroll<lanes>(
-          [&](std::size_t i) { sums[i] = multiply_add(load(block + i * lanes), solved, sums[i]); });
-    }
-    transpose(sums);
-    Vec rest = load(x + row);
-    unroll<lanes>([&](std::size_t i) { rest -= sums[i]; });
-    store(x + row, rest);
-  }
-}
-
-void Cholesky::solve(VectorSlice b) const {
+[[gnu::flatten]] void Cholesky::solve(VectorSlice b) const {
   const Index padded = inverse_diagonal_.size();
   VectorXd x = VectorXd::Zero(padded);
   x.head(size_) = b;
   for (Index col = 0; col < padded; col += lanes) {
     const double* strip = at(0, col);
-    std::array<Vec, 2> sums{};
-    for (Index k = 0; k < col; k += 2) {
-      sums[0] = multiply_add(broadcast(x[k]), load(strip + k * lanes), sums[0]);
-      sums[1] = multiply_add(broadcast(x[k + 1]), load(strip + (k + 1) * lanes), sums[1]);
+    Square sums{};
+    for (Index top = 0; top < col; top += lanes) {
+      unroll<lanes>([&](std::size_t i) {
+        const Index k = top + static_cast<Index>(i);
+        sums[i] = multiply_add(broadcast(x[k]), load(strip + k * lanes), sums[i]);
+      });
     }
-    Vec rest = load(&x[col]) - (sums[0] + sums[1]);
-    for (Index i = 0; i < lanes; ++i) {
-      x[col + i] = rest[i] * inverse_diagonal_[col + i];
-      rest -= load(strip + (col + i) * lanes) * x[col + i];
-    }
+    Vec rest = load(&x[col]) - sum_vectors(sums);
+    unroll<lanes>([&](std::size_t i) {
+      const Index k = col + static_cast<Index>(i);
+      x[k] = rest[i] * inverse_diagonal_[k];
+      rest = multiply_add(load(strip + k * lanes), broadcast(-x[k]), rest);
+    });
   }
-  // Solved strips are taken out of the rows above a group at a time, which shares the sums of
-  // lanes.
-  for (Index end = padded; end > 0;) {
-    const Index first = (end - 1) / group_width * group_width;
-    for (Index col = end - lanes; col >= first; col -= lanes) {
-      const double* strip = at(0, col);
-      Vec solved{};
-      for (Index i = lanes - 1; i >= 0; --i) {
-        const double known = sum_lanes(load(strip + (col + i) * lanes) * solved);
-        solved[i] = (x[col + i] - known) * inverse_diagonal_[col + i];
-      }
-      store(&x[col], solved);
-      subtract_solved({first, col - first}, {col, lanes}, x.data());
+  for (Index row = padded - lanes; row >= 0; row -= lanes) {
+    Square sums{};
+    for (Index col = padded - lanes; col > row; col -= lanes) {
+      const double* block = at(row, col);
+      unroll<lanes>([&](std::size_t i) {
+        sums[i] = multiply_add(load(block + i * lanes), load(&x[col]), sums[i]);
+      });
     }
-    subtract_solved({0, first}, {first, end - first}, x.data());
-    end = first;
+    Square columns;
+    unroll<lanes>([&](std::size_t i) { columns[i] = load(at(row, row) + i * lanes); });
+    transpose(columns);
+    transpose(sums);
+    Vec rest = load(&x[row]) - sum_vectors(sums);
+    unroll<lanes>([&](std::size_t from_end) {
+      const std::size_t i = lanes - 1 - from_end;
+      const Index k = row + static_cast<Index>(i);
+      x[k] = rest[i] * inverse_diagonal_[k];
+      rest = multiply_add(columns[i], broadcast(-x[k]), rest);
+    });
   }
   b = x.head(size_);
+}
+
+[[gnu::flatten]] void Cholesky::solve_lanes(std::span<Vec> b) const {
+  const Index padded = inverse_diagonal_.size();
+  auto* rows = reinterpret_cast<double*>(b.data());
+  for (Index row = 0; row < padded; row += lanes) {
+    subtract_earlier_rows(0, row, rows, 0, 1);
+    divide_rows(row, rows, 0, 1);
+  }
+  for (Index col = padded - lanes; col >= 0; col -= lanes) {
+    const double* strip = at(0, col);
+    Square solved;
+    unroll<lanes>([&](std::size_t i) { solved[i] = b[col + i]; });
+    unroll<lanes>([&](std::size_t from_end) {
+      const std::size_t i = lanes - 1 - from_end;
+      b[col + i] = solved[i] *= inverse_diagonal_[col + static_cast<Index>(i)];
+      unroll<lanes>([&](std::size_t k) {
+        if (k >= i) return;
+        solved[k] = multiply_add(broadcast(strip[(col + k) * lanes + i]), -solved[i], solved[k]);
+      });
+    });
+    for (Index k = 0; k < col; ++k) {
+      Vec rest = b[k];
+      unroll<lanes>([&](std::size_t i) {
+        rest = multiply_add(broadcast(strip[k * lanes + i]), -solved[i], rest);
+      });
+      b[k] = rest;
+    }
+  }
 }
 
 void Cholesky::solve_lower(MatrixSlice b, const Execution& execution) const {

@@ -2,6 +2,7 @@
 
 #include <functional>
 #include <optional>
+#include <span>
 
 #include "kernels/simd.hpp"
 #include "lineal/execution.hpp"
@@ -34,6 +35,9 @@ class Cholesky {
   /// Overwrites b with the solution of A x = b.
   void solve(VectorSlice b) const;
 
+  /// The same for a right-hand side in each lane. `b` is padded to whole strips with zeros.
+  void solve_lanes(std::span<Vec> b) const;
+
   /// Overwrites b with the solution of R' x = b. Leading zeros in its columns save time.
   void solve_lower(MatrixSlice b, const Execution& execution) const;
 
@@ -54,7 +58,6 @@ class Cholesky {
   }
 
   void subtract_earlier_rows(Index first, Index row, double* strips, Index step, Index width) const;
-  void subtract_solved(Range rows, Range cols, double* x) const;
   void divide_rows(Index row, double* strips, Index step, Index width) const;
   [[nodiscard]] bool factor_diagonal(Index row);
   void resize(Index size);

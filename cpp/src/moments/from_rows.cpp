@@ -17,8 +17,9 @@ using Field = Moments::Field;
 // The fast kernel's result stands if no direction has lost more than this share to cancellation.
 constexpr double gate_share = 1.0 / 1024;
 
-// Below this many rows the compensated kernel costs less than choosing.
+// Below this many rows, and this many products, the compensated kernel costs less than choosing.
 constexpr Index small_batch = 1024;
+constexpr double few_products = 0x1p19;
 
 /// Centres the sums and converts them to each column's unit.
 MomentsWriter centre(const Table& table, const Plan& plan, const Sums& sums,
@@ -148,8 +149,9 @@ Moments Moments::from_rows(const RowSource& x, const RowSource& y, const Weights
     return centre(table, sparse->first, sparse->second, execution).moments();
   }
 
-  Plan plan = plan_from_sample(table, weights.positive() < std::max(small_batch, x.cols() + 2) &&
-                                          (x.cols() < 128 || weights.positive() < x.cols() + 2));
+  const Index rows = weights.positive();
+  const bool small = rows < small_batch && size_product(rows, table.sum_count()) < few_products;
+  Plan plan = plan_from_sample(table, small || rows < x.cols() + 2);
   if (!plan.compensated) {
     if (!sample_fails_gate(table, plan, execution)) {
       const Sums sums = sum_checked(table, plan, execution);

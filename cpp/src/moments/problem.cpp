@@ -32,7 +32,15 @@ Problem::Problem(Moments moments, bool fit_intercept)
     : moments_(std::move(moments)), fit_intercept_(fit_intercept) {
   require(moments_.rows() > 0,
           "there is nothing to fit: there are no rows, or sample_weight is zero for all of them");
-  if (fit_intercept) return;
+  if (!fit_intercept) uncentre();
+  summed_sizes_.resize(moments_.columns());
+  for (Index j = 0; j < moments_.columns(); ++j) {
+    summed_sizes_[j] = std::sqrt(
+        std::max(moments_.get(Field::shifted_square)[j], row(j).hi[moments_.row_size(j) - 1]));
+  }
+}
+
+void Problem::uncentre() {
   const PairView first = moments_.covariances(0);
   const PairView means = moments_.means();
   uncentred_ = PairVector(first, first.lo - first.hi);
@@ -66,7 +74,7 @@ MatrixXd Problem::dense_gram(const VectorView& scales) const {
   const Index p = features();
   require_memory(8 * size_product(p, p), "the Gram matrix");
   const VectorXd factors =
-      Eigen::Map<const VectorXd>(moments_.get(Field::unit), p).cwiseQuotient(scales);
+      units().cwiseQuotient(scales);
   MatrixXd result(p, p);
   prefer_huge_pages(result.data(), result.size());
   for (Index j = 0; j < p; ++j) {
@@ -108,11 +116,8 @@ PairVector Problem::to_scaled(const VectorView& coef, Index target) const {
 }
 
 VectorXd Problem::from_scaled(PairView scaled, Index target) const {
-  VectorXd coef(features());
-  for (Index j = 0; j < features(); ++j) {
-    coef[j] = scaled.hi[j] * moments_.unit(features() + target) / moments_.unit(j);
-  }
-  return coef;
+  return (Eigen::Map<const VectorXd>(scaled.hi, features()) * moments_.unit(features() + target))
+      .cwiseQuotient(units());
 }
 
 double Problem::intercept(PairView scaled, Index target) const {
@@ -123,25 +128,36 @@ double Problem::intercept(PairView scaled, Index target) const {
 }
 
 DoubleDouble Problem::scaled_error(PairView scaled, Index target) const {
-  const auto summed = [&](Index column) {
-    return std::sqrt(std::max(moments_.get(Field::shifted_square)[column],
-                              row(column).hi[moments_.row_size(column) - 1]));
-  };
   DoubleDouble error = square(target);
-  double size = summed(features() + target);
   for (Index j = 0; j < features(); ++j) {
     if (scaled.hi[j] == 0) continue;
     const DoubleDouble others = dot(row(j), scaled, j) - cross(target)[j];
     error = error + scaled[j] * (rescaled(others, 2.0) + scaled[j] * row(j)[j]);
-    size += std::abs(scaled.hi[j]) * summed(j);
   }
-  size *= residual_resolution;
-  return error.hi <= size * size ? DoubleDouble{} : error;
+  return above_resolution(error, scaled, target);
 }
 
-double Problem::residual_sum_of_squares(PairView scaled, Index target) const {
+DoubleDouble Problem::scaled_error_at_minimum(PairView scaled, const VectorXd& penalty,
+                                              Index target) const {
+  // There, gram b = cross - penalty b.
+  PairVector pull(cross(target), features());
+  for_vectors(penalty.size(), [&](Index j, Index count) {
+    const Pair<Vec> held_back = load_first(scaled + j, count) * load_first(&penalty[j], count);
+    store_first(pull.slice() + j, load_first(pull.view() + j, count) + held_back, count);
+  });
+  return above_resolution(square(target) - dot(scaled, pull.view(), features()), scaled, target);
+}
+
+DoubleDouble Problem::above_resolution(DoubleDouble error, PairView scaled, Index target) const {
+  const Eigen::Map<const VectorXd> coef(scaled.hi, features());
+  const double least = residual_resolution * (summed_sizes_[features() + target] +
+                                              coef.cwiseAbs().dot(summed_sizes_.head(features())));
+  return error.hi <= least * least ? DoubleDouble{} : error;
+}
+
+double Problem::residual_sum_of_squares(DoubleDouble scaled_error, Index target) const {
   const double unit = moments_.unit(features() + target);
-  return scaled_error(scaled, target).hi * moments_.weight().hi * unit * unit;
+  return scaled_error.hi * moments_.weight().hi * unit * unit;
 }
 
 }  // namespace lineal

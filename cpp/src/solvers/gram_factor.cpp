@@ -5,6 +5,7 @@
 #include "kernels/pair_ops.hpp"
 #include "linalg/cholesky.hpp"
 #include "linalg/decompositions.hpp"
+#include "solvers/refinement.hpp"
 
 namespace lineal {
 namespace {
@@ -28,7 +29,8 @@ GramFactor::GramFactor(PackedSymmetric gram, VectorXd penalty, const VectorView&
                        bool well_conditioned, const Execution& execution, Goal goal)
     : gram_(gram), penalty_(std::move(penalty)) {
   kept_.reserve(gram.size);
-  if (gram.size <= small_size || !factor_in_float64(noise, well_conditioned, goal, execution)) {
+  const bool small = gram.size <= small_size && goal != Goal::many_solutions;
+ if (small || !factor_in_float64(noise, well_conditioned, goal, execution)) {
     factor_in_double_double(noise, execution);
   }
 }
@@ -207,40 +209,24 @@ VectorXd GramFactor::solve_lower(PairView rhs) const {
   return values.hi();
 }
 
-PairVector GramFactor::solve(PairView rhs) const {
-  if (rounded_) return solve_by_refinement(rhs);
-  PairVector values = select(rhs);
-  substitute_forward(values.slice());
-  substitute_backward(values.slice());
-  return dependent_.empty() ? values : spread(values);
-}
+PairVector GramFactor::solve(PairView rhs) const { return std::move(solve({&rhs, 1}).front()); }
 
-PairVector GramFactor::solve_by_refinement(PairView rhs) const {
-  constexpr int max_steps = 8;
-  const Index* columns = kept_.data();
-  PairVector solution(gram_.size);
-  PairVector reached(gram_.size);
-  VectorXd step(rank());
-  for (int steps = 0; steps < max_steps; ++steps) {
-    for (Index k = 0; k < rank(); ++k) {
-      const Index j = columns[k];
-      DoubleDouble residual = rhs[j] - reached[j];
-      if (penalty_.size() > 0) residual = residual - solution[j] * penalty_[j];
-      step[k] = residual.hi;
-    }
-    rounded_->solve(step);
-    double change = 0;
-    double size = 0;
-    for (Index k = 0; k < rank(); ++k) {
-      const Index j = columns[k];
-      solution.set(j, solution[j] + step[k]);
-      change += step[k] * step[k] * diagonal(j).hi;
-      size += solution[j].hi * solution[j].hi * diagonal(j).hi;
-    }
-    if (change <= 0x1p-88 * size) break;
-    reached = gram_.times(solution.view());
+std::vector<PairVector> GramFactor::solve(std::span<const PairView> sides) const {
+  std::vector<PairVector> solutions(sides.size());
+  if (rounded_) {
+    for_vectors(std::ssize(sides), [&](Index first, Index count) {
+      solve_by_refinement({gram_, penalty_, kept_, *rounded_}, sides.subspan(first, count),
+                          std::span(solutions).subspan(first, count));
+    });
+    return solutions;
   }
-  return solution;
+  for (std::size_t k = 0; k < sides.size(); ++k) {
+    PairVector& values = solutions[k] = select(sides[k]);
+    substitute_forward(values.slice());
+    substitute_backward(values.slice());
+    if (!dependent_.empty()) values = spread(values);
+  }
+  return solutions;
 }
 
 NullSpace::NullSpace(const GramFactor& factor, const VectorView& metric)

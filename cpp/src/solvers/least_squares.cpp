@@ -77,31 +77,38 @@ LeastSquaresFit solve_cholesky(const Problem& problem, const LeastSquaresOptions
   fit.intercept.resize(problem.targets());
   fit.rss.resize(problem.targets());
   const VectorXd noise = problem.noise();
-  const Eigen::Map<const VectorXd> units(problem.moments().get(Moments::Field::unit), p);
 
   for (const auto& group : targets_by_alpha(options, problem.targets())) {
+    const std::vector<Index>& targets = group.second;
     const ScaledPenalty penalty(problem, options, group.first);
-    const GramFactor factor(problem.gram(), penalty.values, noise, problem.well_conditioned(),
-                            execution);
+    const GramFactor factor(
+        problem.gram(), penalty.values, noise, problem.well_conditioned(), execution,
+        targets.size() > 3 ? GramFactor::Goal::many_solutions : GramFactor::Goal::solutions);
     std::optional<NullSpace> null_space;
     if (options.collinear == Collinear::min_norm && factor.rank() < p) {
-      null_space.emplace(factor, units.cwiseInverse());
+      null_space.emplace(factor, problem.units().cwiseInverse());
     }
-    const auto solve_target = [&](Index k) {
-      PairVector scaled = factor.solve(problem.cross(k));
+    const bool bounded = options.lower.size() > 0;
+    const auto finish_target = [&](Index k, PairVector& scaled) {
       if (null_space) null_space->shorten(scaled.slice());
-      if (options.lower.size() > 0) {
+      if (bounded) {
         solve_bounded(problem, k, penalty.values, problem.to_scaled(options.lower, k).hi(),
                       problem.to_scaled(options.upper, k).hi(), scaled, execution);
       }
       fit.coef.col(k) = problem.from_scaled(scaled.view(), k);
       penalty.correct(problem, k, scaled, fit.coef.col(k));
       fit.intercept[k] = problem.intercept(scaled.view(), k);
-      fit.rss[k] = problem.residual_sum_of_squares(scaled.view(), k);
+      fit.rss[k] = problem.residual_sum_of_squares(
+          null_space || bounded ? problem.scaled_error(scaled.view(), k)
+                                : problem.scaled_error_at_minimum(scaled.view(), penalty.values, k),
+          k);
     };
-    const Index count = std::ssize(group.second);
-    execution.for_ranges(count, 8, 64 * size_product(count, p, p + 32), [&](Range range) {
-      for (Index i = range.first; i < range.end(); ++i) solve_target(*(group.second.begin() + i));
+    const Index count = std::ssize(targets);
+    execution.for_ranges(count, 8, 16 * size_product(count, p + 8, p + 32), [&](Range range) {
+      std::vector<PairView> sides(range.count);
+      for (Index i = 0; i < range.count; ++i) sides[i] = problem.cross(targets[range.first + i]);
+      std::vector<PairVector> solutions = factor.solve(sides);
+      for (Index i = 0; i < range.count; ++i) finish_target(targets[range.first + i], solutions[i]);
     });
     fit.rank = factor.rank();
     fit.dependent = factor.dependent();
