@@ -63,7 +63,7 @@ class GramFactor {
                                        const Execution& execution);
   void factor_in_double_double(const VectorView& noise, const Execution& execution);
   [[nodiscard]] DoubleDouble diagonal(Index j) const;
-  
+
   [[nodiscard]] PairView exact_row(Index i) const { return exact_.view() + i * (i + 1) / 2; }
   [[nodiscard]] PairVector select(PairView values) const;
   [[nodiscard]] PairVector spread(const PairVector& values) const;

@@ -24,6 +24,13 @@ struct Entries {
   Index size;
 };
 
+/// `count` addresses, `step` bytes apart.
+struct CacheLines {
+  const std::byte* first;
+  Index count;
+  Index step;
+};
+
 /// Rows that the kernels can read, a panel at a time. All methods may run concurrently.
 class RowSource {
  public:
@@ -39,8 +46,9 @@ class RowSource {
   /// It may overwrite the panel's later columns, so fill a panel from left to right.
   virtual void pack(Range rows, Range cols, Panel& panel, Index panel_column) const = 0;
 
-  /// Appends the cache lines that packing these rows will read, so that they can be prefetched.
-  virtual void list_cache_lines(Range /*rows*/, std::vector<const std::byte*>& /*lines*/) const {}
+  /// Appends the cache lines that packing this block will read, so that they can be prefetched.
+  virtual void list_cache_lines(Range /*rows*/, Range /*cols*/,
+                                std::vector<CacheLines>& /*lines*/) const {}
 
   /// The relative rounding error that the column's storage type brings.
   [[nodiscard]] virtual double precision(Index /*col*/) const { return float64_precision; }

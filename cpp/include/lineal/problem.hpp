@@ -93,11 +93,12 @@ class Problem {
  private:
   void uncentre();
   [[nodiscard]] PairView row(Index column) const;
-  [[nodiscard]] DoubleDouble above_resolution(DoubleDouble error, PairView scaled, Index target) const;
+  [[nodiscard]] DoubleDouble above_resolution(DoubleDouble error, PairView scaled,
+                                              Index target) const;
 
   Moments moments_;
   bool fit_intercept_;
-  PairVector uncentred_;  // Stands in for the covariance rows when there is no intercept.
+  PairVector uncentred_;   // Stands in for the covariance rows when there is no intercept.
   VectorXd summed_sizes_;  // Each column's root mean square as it was summed.
 };
 

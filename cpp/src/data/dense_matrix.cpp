@@ -11,21 +11,20 @@ namespace {
 
 constexpr Index cache_line = 64;
 
-/// Calls visit(start, count, step) for runs of addresses that touch each cache line of a block.
-template <class Visit>
-void for_cache_lines(const Block& block, Visit visit) {
+/// Appends runs of addresses that touch each cache line of a block.
+void append_cache_lines(const Block& block, std::vector<CacheLines>& runs) {
   const bool by_row = block.cols > 1 && std::abs(block.col_stride) <= std::abs(block.row_stride);
   const Block lines = by_row ? block : transposed(block);
   if (lines.rows > 1 && lines.row_stride > 0 &&
       lines.row_stride <= lines.cols * lines.col_stride + cache_line) {
-    visit(lines.data, ceil_divide(lines.rows * lines.row_stride, cache_line), cache_line);
+    runs.push_back({lines.data, ceil_divide(lines.rows * lines.row_stride, cache_line), cache_line});
     return;
   }
   const Index gap = std::abs(lines.col_stride);
   const Index step = std::max(gap, cache_line);
   for (Index i = 0; i < lines.rows; ++i) {
-    visit(lines.data + i * lines.row_stride, ceil_divide(lines.cols * gap, step),
-          lines.col_stride < 0 ? -step : step);
+    runs.push_back({lines.data + i * lines.row_stride, ceil_divide(lines.cols * gap, step),
+                    lines.col_stride < 0 ? -step : step});
   }
 }
 
@@ -136,13 +135,10 @@ void DenseMatrix::gather(std::span<const Index> rows, Range cols, Panel& panel,
   }
 }
 
-void DenseMatrix::list_cache_lines(Range rows, std::vector<const std::byte*>& lines) const {
-  for_blocks(rows, {0, cols_}, [&](const Block& block, Index, Index) {
-    for_cache_lines(block, [&](const std::byte* start, Index count, Index step) {
-      lines.resize(lines.size() + static_cast<std::size_t>(count));
-      const std::byte** added = lines.data() + std::ssize(lines) - count;
-      for (Index k = 0; k < count; ++k) added[k] = start + k * step;
-    });
+void DenseMatrix::list_cache_lines(Range rows, Range cols,
+                                   std::vector<CacheLines>& lines) const {
+  for_blocks(rows, cols, [&](const Block& block, Index, Index) {
+    append_cache_lines(block, lines);
   });
 }
 

@@ -105,17 +105,14 @@ void Coordinates::read(Range rows) {
       y_->require_finite(rows);
     }
   }
-  upcoming_.clear();
-  x_->list_cache_lines({rows.end(), std::min(height, x_->rows() - rows.end())}, upcoming_);
+  const Range next{rows.end(), std::min(height, x_->rows() - rows.end())};
+  x_->list_cache_lines(next, {0, p}, upcoming_.clear());
 }
 
 void Coordinates::transform(const Panel& map) {
   const Index p = x_->cols();
   const Index first = estimate_->basis.rows() - p;
-  const Index share =
-      ceil_divide(std::ssize(upcoming_),
-                  ceil_divide(rows_, lanes) * ceil_divide(z_.strips() + 1, tile_vectors));
-  CacheLines lines(upcoming_);
+  upcoming_.start(size_product(rows_, p, z_.strips() + 1) / 2);
   for (Index s = 0; s < z_.strips(); ++s) std::fill_n(z_.strip(s), height * lanes, 0.0);
   for (Index s = 0; s < z_.strips(); s += tile_vectors) {
     const Index width = std::min<Index>(tile_vectors, z_.strips() - s);
@@ -123,10 +120,8 @@ void Coordinates::transform(const Panel& map) {
     const Index end = (s + width) * lanes;
     const Index depth = end < estimate_->dimensions() ? estimate_->kept[end - first] : p;
     for (Index row = 0; row < rows_; row += lanes) {
-      const CacheLines some = lines.first(std::min<std::size_t>(share, lines.size()));
-      lines = lines.subspan(some.size());
       add_tile(centred(row, 0), lanes, {map.strip(s), map.stride()}, width, depth,
-               {z_.strip(s) + row * lanes, lanes, z_.stride()}, some);
+               {z_.strip(s) + row * lanes, lanes, z_.stride()}, &upcoming_);
     }
   }
   Vec ones{};

@@ -1,6 +1,7 @@
 #pragma once
 
 #include "kernels/panel.hpp"
+#include "kernels/prefetcher.hpp"
 #include "lineal/inference.hpp"
 
 namespace lineal {
@@ -46,7 +47,7 @@ class Coordinates {
   Panel z_;
   VectorXd distances_;
   MatrixXd residuals_;
-  std::vector<const std::byte*> upcoming_;
+  Prefetcher upcoming_;
 };
 
 }  // namespace lineal

@@ -159,6 +159,14 @@ inline Vec swap_runs(Vec values) {
   }(std::make_index_sequence<lanes>{});
 }
 
+/// Lane i gets the value of lane (i + Steps) % lanes.
+template <std::size_t Steps>
+inline Vec rotate_lanes(Vec values) {
+  return [&]<std::size_t... Lane>(std::index_sequence<Lane...>) {
+    return __builtin_shufflevector(values, values, ((Lane + Steps) % lanes)...);
+  }(std::make_index_sequence<lanes>{});
+}
+
 template <std::size_t Width = lanes / 2>
 inline double sum_lanes(Vec values) {
   if constexpr (Width == 0) {

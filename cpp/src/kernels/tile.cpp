@@ -7,25 +7,10 @@
 namespace lineal {
 namespace {
 
-/// Calls step() once per row, with the prefetches spread evenly among the calls.
-template <class Step>
-[[gnu::always_inline]] inline void for_rows(Index rows, CacheLines upcoming, Step step) {
-  constexpr Index group = 4;
-  const Index groups = rows / group;
-  const std::byte* const* line = upcoming.data();
-  const std::byte* const* const last = line + upcoming.size();
-  const Index share = upcoming.empty() || groups == 0 ? 0 : ceil_divide(last - line, groups);
-  for (Index g = 0; g < groups; ++g) {
-    for (const auto* end = line + std::min(share, last - line); line != end; ++line)
-      prefetch(*line);
-    unroll<group>([&](std::size_t) { step(); });
-  }
-  for (Index k = groups * group; k < rows; ++k) step();
-}
-
+// Inlined into its caller, a tile would no longer keep all its sums in registers.
 template <Index Height, Index Width>
-[[gnu::flatten]] void fast_tile(const double* scalars, Strips vectors, Index rows, TileSums sums,
-                                CacheLines upcoming) {
+[[gnu::flatten, gnu::noinline]] void fast_tile(const double* scalars, Strips vectors, Index rows, TileSums sums,
+                                Prefetcher& upcoming) {
   std::array<std::array<Vec, Width>, Height> totals{};
   const auto for_sums = [&](auto visit) {
     unroll<Height>([&](std::size_t i) {
@@ -37,8 +22,8 @@ template <Index Height, Index Width>
     });
   };
   for_sums([](const double* place, const Vec&) { prefetch(place); });
-  for_rows(rows, upcoming, [&] {
-    std::array<Vec, Width> b;
+  upcoming.for_rows(rows, Height * Width, [&] {
+ std::array<Vec, Width> b;
     unroll<Width>([&](std::size_t v) {
       b[v] = load(vectors.data + static_cast<Index>(v) * vectors.strip_step);
     });
@@ -53,8 +38,8 @@ template <Index Height, Index Width>
 }
 
 template <Index Height, bool Diagonal>
-[[gnu::flatten]] void dot_tile(const double* left, const double* right, Index stride, Index steps,
-                               TileSums sums) {
+[[gnu::flatten, gnu::noinline]] void dot_tile(const double* left, const double* right, Index stride, Index steps,
+                               TileSums sums, Prefetcher& upcoming) {
   constexpr Index width = Diagonal ? Height : dot_tile_side;
   const auto for_pairs = [](auto visit) {
     unroll<Height>([&](std::size_t i) {
@@ -64,7 +49,7 @@ template <Index Height, bool Diagonal>
     });
   };
   std::array<std::array<Vec, width>, Height> totals{};
-  for_rows(steps, {}, [&] {
+  upcoming.for_rows(steps, Diagonal ? Height * (Height + 1) / 2 : Height * width, [&] {
     std::array<Vec, Height> a;
     std::array<Vec, width> b;
     unroll<Height>([&](std::size_t i) { a[i] = load(left + i * stride); });
@@ -83,13 +68,13 @@ template <Index Height, bool Diagonal>
 }
 
 template <Index Height, bool LowWords>
-[[gnu::flatten]] void compensated_tile(BoundedStrip scalars, BoundedStrip vectors, Index rows,
-                                       PairSlice sums, CacheLines upcoming) {
+[[gnu::flatten, gnu::noinline]] void compensated_tile(BoundedStrip scalars, BoundedStrip vectors, Index rows,
+                                       PairSlice sums, Prefetcher& upcoming) {
   const Vec reach = load(vectors.bound) * static_cast<double>(rows);
   std::array<BiasedSum, Height> totals;
   unroll<Height>([&](std::size_t i) { totals[i] = BiasedSum(reach * scalars.bound[i]); });
   Index offset = 0;
-  for_rows(rows, upcoming, [&] {
+  upcoming.for_rows(rows, compensated_operations * Height, [&] {
     const Vec b = load(vectors.data + offset);
     unroll<Height>([&](std::size_t i) {
       const Vec a = broadcast((scalars.data + offset)[i]);
@@ -122,27 +107,28 @@ void with_constant(Index count, Visit visit) {
 }  // namespace
 
 void add_tile(const double* scalars, Index height, Strips vectors, Index width, Index rows,
-              TileSums sums, CacheLines upcoming) {
-  with_constant<2, lanes>(height, [&]<Index Height>() {
-    with_constant<1, tile_vectors>(width, [&]<Index Width>() {
-      fast_tile<Height, Width>(scalars, vectors, rows, sums, upcoming);
+              TileSums sums, Prefetcher* upcoming) {
+ Prefetcher idle;
+ with_constant<2, lanes>(height, [&]<Index Height>() {
+ with_constant<1, tile_vectors>(width, [&]<Index Width>() {
+      fast_tile<Height, Width>(scalars, vectors, rows, sums, upcoming != nullptr ? *upcoming : idle);
     });
   });
 }
 
 void add_dot_tile(const double* left, Index height, const double* right, Index stride, Index steps,
-                  TileSums sums) {
+                  TileSums sums, Prefetcher& upcoming) {
   with_constant<1, dot_tile_side>(height, [&]<Index Height>() {
     if (left == right) {
-      dot_tile<Height, true>(left, right, stride, steps, sums);
+      dot_tile<Height, true>(left, right, stride, steps, sums, upcoming);
     } else {
-      dot_tile<Height, false>(left, right, stride, steps, sums);
+      dot_tile<Height, false>(left, right, stride, steps, sums, upcoming);
     }
   });
 }
 
 void add_compensated_tile(BoundedStrip scalars, Index height, BoundedStrip vectors, Index rows,
-                          PairSlice sums, CacheLines upcoming) {
+                          PairSlice sums, Prefetcher& upcoming) {
   with_constant<2, lanes>(height, [&]<Index Height>() {
     if (vectors.low_words != nullptr) {
       compensated_tile<Height, true>(scalars, vectors, rows, sums, upcoming);

@@ -2,9 +2,7 @@
 
 // The register tiles behind every matrix product: sums over rows of outer products.
 
-#include <span>
-
-#include "kernels/simd.hpp"
+#include "kernels/prefetcher.hpp"
 
 namespace lineal {
 
@@ -23,19 +21,43 @@ struct TileSums {
   Index strip_step;
 };
 
-/// Cache lines to prefetch while a tile runs, which hides the next panel's trip from memory.
-using CacheLines = std::span<const std::byte* const>;
+/// The vector operations for each product of a compensated tile; other tiles take one.
+inline constexpr Index compensated_operations = 3;
 
 /// sums(i, v) += sum over k < rows of scalars[k * lanes + i] * vectors(k, v),
 /// for i < height (rounded up to even) and v < width <= tile_vectors.
 void add_tile(const double* scalars, Index height, Strips vectors, Index width, Index rows,
-              TileSums sums, CacheLines upcoming = {});
+              TileSums sums, Prefetcher* upcoming = nullptr);
+
+/// The sums of products of a strip with itself. Each row meets its own rotations, which covers the
+/// triangle in about half the operations of a tile, and needs nothing from memory.
+struct OwnProducts {
+  static constexpr std::size_t rotations = lanes / 2 + 1;
+
+  void add(Vec row) {
+    [&]<std::size_t... Steps>(std::index_sequence<Steps...>) {
+      ((sums[Steps] = multiply_add(row, rotate_lanes<Steps>(row), sums[Steps])), ...);
+    }(std::make_index_sequence<rotations>{});
+  }
+
+  /// Adds the sums to the lower triangle of a lanes x lanes block.
+  void add_to(double* block) const {
+    unroll<lanes>([&](std::size_t i) {
+      unroll<lanes>([&](std::size_t j) {
+        if (j > i) return;
+        block[i * lanes + j] += i - j < rotations ? sums[i - j][j] : sums[lanes + j - i][i];
+      });
+    });
+  }
+
+  std::array<Vec, rotations> sums{};
+};
 
 /// Lane-by-lane dot products of columns that are `stride` apart and `steps` vectors long:
 /// sums(i, j) += left column i * right column j, for i < height and j < dot_tile_side.
 /// If both sides are the same, only j <= i.
 void add_dot_tile(const double* left, Index height, const double* right, Index stride, Index steps,
-                  TileSums sums);
+                  TileSums sums, Prefetcher& upcoming);
 
 /// One strip for a compensated tile. `bound` holds a power of two per lane that no entry exceeds.
 struct BoundedStrip {
@@ -46,6 +68,6 @@ struct BoundedStrip {
 
 /// Like add_tile with width 1, but exact to about 2^-100, into a lanes x lanes block of pairs.
 void add_compensated_tile(BoundedStrip scalars, Index height, BoundedStrip vectors, Index rows,
-                          PairSlice sums, CacheLines upcoming);
+                          PairSlice sums, Prefetcher& upcoming);
 
 }  // namespace lineal

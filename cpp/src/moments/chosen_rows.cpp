@@ -20,8 +20,9 @@ void ChosenRows::pack(Range rows, Range cols, Panel& panel, Index panel_column) 
   }
 }
 
-void ChosenRows::list_cache_lines(Range rows, std::vector<const std::byte*>& lines) const {
-  if (is_run(rows)) source_->list_cache_lines({rows_[rows.first], rows.count}, lines);
+void ChosenRows::list_cache_lines(Range rows, Range cols,
+                                  std::vector<CacheLines>& lines) const {
+  if (is_run(rows)) source_->list_cache_lines({rows_[rows.first], rows.count}, cols, lines);
 }
 
 Moments moments_of(const Matrix& x, const Matrix& y, const Weights& all_weights,

@@ -1,5 +1,6 @@
 #pragma once
 
+#include "kernels/prefetcher.hpp"
 #include "moments/worker.hpp"
 
 namespace lineal {
@@ -32,6 +33,9 @@ class NarrowWorker final : public Worker {
 
   MatrixXd products_;  // One Vec of partial sums per pair of columns.
   std::vector<Seen> seen_;
+  Prefetcher upcoming_;
+ 
+  
 };
 
 }  // namespace lineal

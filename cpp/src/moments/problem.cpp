@@ -73,8 +73,7 @@ VectorXd Problem::noise() const {
 MatrixXd Problem::dense_gram(const VectorView& scales) const {
   const Index p = features();
   require_memory(8 * size_product(p, p), "the Gram matrix");
-  const VectorXd factors =
-      units().cwiseQuotient(scales);
+  const VectorXd factors = units().cwiseQuotient(scales);
   MatrixXd result(p, p);
   prefer_huge_pages(result.data(), result.size());
   for (Index j = 0; j < p; ++j) {

@@ -17,6 +17,17 @@ std::unique_ptr<Worker> make_worker(const Table& table, const Plan& plan) {
 
 }  // namespace
 
+void Table::list_cache_lines(Range rows, Range some_strips,
+                             std::vector<CacheLines>& lines) const {
+  
+  if (size_product(weights->rows(), cols) < 0x1p17) return;
+  x->list_cache_lines(rows, columns_within(some_strips, {0, ones}), lines);
+  y->list_cache_lines(rows, columns_within(some_strips, {ones + 1, y->cols()}), lines);
+  if (weights->values() == nullptr || some_strips.first > 0) return;
+  const auto* first = reinterpret_cast<const std::byte*>(weights->values() + rows.first);
+  lines.push_back({first, rows.count / 8, 8 * sizeof(double)});
+}
+
 bool Table::may_be_whole(Index place, const Plan& plan) const {
   if (place == ones || plan.extent.inexactness[place] > 0) return false;
   return (place < ones ? x->precision(place) : y->precision(place - ones - 1)) > float64_precision;

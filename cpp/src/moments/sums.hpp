@@ -13,6 +13,12 @@ namespace lineal {
 
 struct Plan;
 
+/// Those of some columns that lie in these strips, counted from the first of `cols`.
+[[nodiscard]] inline Range columns_within(Range strips, Range cols) {
+  const Index first = std::clamp<Index>(strips.first * lanes - cols.first, 0, cols.count);
+  return {first, std::clamp<Index>(strips.end() * lanes - cols.first, 0, cols.count) - first};
+}
+
 /// The rows of [X, 1, Y], and where the sums of their products are kept.
 ///
 /// The sums form lanes x lanes blocks, one for each pair of strips in the lower triangle. Products
@@ -30,6 +36,10 @@ struct Table {
   /// The table's column for a column of the Moments.
   [[nodiscard]] Index place_of(Index column) const { return column < ones ? column : column + 1; }
 
+  [[nodiscard]] Index strip_width(Index strip) const {
+    return std::min(lanes, cols - strip * lanes);
+  }
+
   [[nodiscard]] Index block_offset(Index strip, Index other) const {
     const Index head = std::min(strip, head_strips);
     return (head * (head + 1) / 2 + (strip - head) * (head_strips + 1) +
@@ -43,11 +53,14 @@ struct Table {
   }
   [[nodiscard]] Index sum_count() const { return block_offset(strips, 0); }
 
-  /// Leaves the column of ones, and those before `first`, as they were.
-  void pack(Range rows, Panel& panel, Index first = 0) const {
-    x->pack(rows, {first, ones - first}, panel, first);
+  /// Leaves the column of ones as it was.
+  void pack(Range rows, Panel& panel) const {
+    x->pack(rows, {0, ones}, panel, 0);
     y->pack(rows, {0, y->cols()}, panel, ones + 1);
   }
+
+  /// Appends the cache lines to prefetch for this block; none if the table is small.
+  void list_cache_lines(Range rows, Range some_strips, std::vector<CacheLines>& lines) const;
 
   /// Whether a float32 column has held only exact whole numbers so far.
   [[nodiscard]] bool may_be_whole(Index place, const Plan& plan) const;

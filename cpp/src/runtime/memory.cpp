@@ -50,7 +50,8 @@ void require_memory(double bytes, std::string_view purpose) {
 
 Buffer allocate(Index size) {
   const Index bytes = std::max<Index>(size, 1) * Index{sizeof(double)};
-  const Index alignment = bytes >= huge_page / 2 ? huge_page : cache_line;
+  // Smaller blocks stay on the heap, where malloc recycles them without fresh page faults.
+  const Index alignment = bytes >= 16 * huge_page ? huge_page : cache_line;
   const Index padded = round_up(bytes, alignment);
   Buffer buffer(
       static_cast<double*>(std::aligned_alloc(alignment, static_cast<std::size_t>(padded))));

@@ -30,7 +30,7 @@ GramFactor::GramFactor(PackedSymmetric gram, VectorXd penalty, const VectorView&
     : gram_(gram), penalty_(std::move(penalty)) {
   kept_.reserve(gram.size);
   const bool small = gram.size <= small_size && goal != Goal::many_solutions;
- if (small || !factor_in_float64(noise, well_conditioned, goal, execution)) {
+  if (small || !factor_in_float64(noise, well_conditioned, goal, execution)) {
     factor_in_double_double(noise, execution);
   }
 }

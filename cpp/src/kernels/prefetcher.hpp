@@ -1,0 +1,73 @@
+#pragma once
+
+#include <algorithm>
+#include <vector>
+
+#include "kernels/simd.hpp"
+#include "lineal/matrix.hpp"
+
+namespace lineal {
+
+/// Fetches the next rows from memory at an even pace, while kernels work on the current ones.
+/// A burst would fill the queue of misses and stall the kernel, and a pause would idle the memory.
+class Prefetcher {
+ public:
+  /// Drops what is left, and gives the list to fill before start().
+  [[nodiscard]] std::vector<CacheLines>& clear() {
+    runs_.clear();
+    return runs_;
+  }
+
+  /// Spreads the list over this many vector operations.
+  void start(double operations) {
+    Index lines = 0;
+    for (const CacheLines& run : runs_) lines += run.count;
+    lines_per_operation_ = size_product(lines, one_line) / std::max(operations, 1.0);
+    cursor_ = {runs_.data(), runs_.data() + runs_.size()};
+  }
+
+  /// Calls step() once per row. Each call counts as this many vector operations.
+  template <class Step>
+  [[gnu::always_inline]] void for_rows(Index rows, Index operations, Step step) {
+    constexpr Index group = 4;
+    const auto share = static_cast<Index>(lines_per_operation_ * size_product(group, operations));
+    Cursor cursor = cursor_;
+    for (; rows >= group; rows -= group) {
+      cursor.advance(share);
+      unroll<group>([&](std::size_t) { step(); });
+    }
+    for (; rows > 0; --rows) step();
+    cursor_ = cursor;
+  }
+
+ private:
+  static constexpr Index one_line = 1 << 16;  // Shares are in fixed point.
+
+  struct Cursor {
+    void advance(Index share) {
+      for (due += share; due >= one_line; due -= one_line) {
+        if (run.count <= 0) {
+          if (next == last) {
+            due = 0;
+            return;
+          }
+          run = *next++;
+        }
+        prefetch(run.first);
+        run.first += run.step;
+        --run.count;
+      }
+    }
+
+    const CacheLines* next = nullptr;
+    const CacheLines* last = nullptr;
+    CacheLines run{};
+    Index due = 0;
+  };
+
+  std::vector<CacheLines> runs_;
+  Cursor cursor_;
+  double lines_per_operation_ = 0;
+};
+
+}  // namespace lineal
