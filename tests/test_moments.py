@@ -43,6 +43,18 @@ def test_agrees_with_numpy(n, p, targets, order, dtype, weighted, seed):
     assert_describes(Moments.from_data(X, y, weights), X, y, weights)
 
 
+@pytest.mark.parametrize("p", [3, 7, 30])
+@pytest.mark.parametrize(("order", "dtype"), [("C", "f8"), ("F", "f8"), ("C", "f4")])
+@pytest.mark.parametrize(("noise", "weighted"), [(9, False), (9, True), (0, False), (0, True)])
+def test_hundreds_of_targets(p, order, dtype, noise, weighted):
+    rng = np.random.default_rng(0)
+    X = rng.standard_normal((700, p))
+    y = X @ rng.standard_normal((p, 301)) + noise * rng.standard_normal((700, 301))
+    y = np.array(y, dtype=dtype, order=order)
+    weights = rng.random(700) if weighted else None
+    assert_describes(Moments.from_data(X, y, weights), X, y, weights)
+
+
 @pytest.mark.parametrize("density", [0.005, 0.5])
 @pytest.mark.parametrize("weighted", [False, True])
 def test_sparse(density, weighted):

@@ -141,6 +141,18 @@ def test_agrees_with_scikit_learn_without_scaling_or_hyperpriors():
     assert_close(ours.prior_precision_, theirs.lambda_, 1e-11)
 
 
+def test_a_stiff_prior_on_easy_data_keeps_its_digits():
+    # So strong a smoothness prior leaves the slopes free only to be equal.
+    X, y = regression(3000, 30, noise=50)
+    steps = np.diff(np.eye(30), axis=0)
+    prior = 2.0**56 * steps.T @ steps + 2.0**10 * np.eye(30)
+    model = BayesianRegression(prior, 1.0, scaling=None).fit(X, y)
+    total = X.sum(axis=1) - X.sum(axis=1).mean()
+    variance = 1 / (total @ total + 30 * 2.0**10)
+    assert_close(model.coef_cov_, np.full((30, 30), variance), 1e-9)
+    assert_close(model.coef_, np.full(30, variance * (total @ y)), 1e-9)
+
+
 def test_the_greater_of_two_maxima_is_found():
     X, y = regression(200)
     model = BayesianRegression(scaling=None).fit(X * [1, 1, 1e-6], y)

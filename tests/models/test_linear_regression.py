@@ -100,6 +100,30 @@ def test_nearly_collinear_columns_keep_their_digits(p):
     assert digits(parameters(LinearRegression().fit(X, y)), exact_least_squares(X, y)) >= 11
 
 
+@pytest.mark.parametrize("p", [5, 30])
+def test_each_of_many_targets_keeps_its_digits(p):
+    X, y = regression(60, p, targets=11)
+    X[:, 1] = X[:, 0] + 1e-3 * X[:, 1]
+    y[:, 4], y[:, 9] = 0, 1e100 * y[:, 9]
+    model = LinearRegression().fit(X, y)
+    for k in (0, 4, 9):
+        found = np.r_[model.intercept_[k], model.coef_[k]]
+        assert digits(found, exact_least_squares(X, y[:, k])) >= 15
+    np.testing.assert_allclose(model.rss_, ((y - model.predict(X)) ** 2).sum(axis=0), rtol=1e-9)
+
+
+@pytest.mark.parametrize("offset", [0, 1e3, 1e7])
+@pytest.mark.parametrize("constants", [1, 2])
+def test_columns_of_ones_stand_in_for_the_intercept(offset, constants):
+    X, y = regression(3000, 30, noise=50)
+    X += offset
+    expected = LinearRegression().fit(X, y)
+    model = LinearRegression(fit_intercept=False).fit(np.c_[X, np.ones((3000, constants))], y)
+    assert model.rank_ == 31
+    assert_close(model.coef_[:30], expected.coef_, 1e-13)
+    assert_close(model.coef_[30:].sum(), expected.intercept_, 1e-13)
+
+
 def test_coefficients_that_overflow_are_refused():
     X, y = regression()
     with pytest.raises(ValueError, match="overflow float64"):

@@ -64,8 +64,7 @@ class DenseMatrix final : public FullMatrix {
   void pack(Range rows, Range cols, Panel& panel, Index panel_column) const override;
   void gather(std::span<const Index> rows, Range cols, Panel& panel,
               Index panel_column) const override;
-  void list_cache_lines(Range rows, Range cols,
-                        std::vector<CacheLines>& lines) const override;
+  void list_cache_lines(Range rows, Range cols, std::vector<CacheLines>& lines) const override;
   void read(Index row, Index col, MatrixSlice out) const override;
   [[nodiscard]] Entries row(Index i, double* buffer) const override;
   [[nodiscard]] Entries column(Index j, double* buffer) const override;

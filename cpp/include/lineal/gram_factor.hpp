@@ -22,14 +22,14 @@ class GramFactor {
   /// What must be accurate. Solutions can be refined, so they allow float64 far more often.
   enum class Goal : std::uint8_t { solutions, many_solutions, inverse };
 
-  /// Borrows `gram`. `penalty` may be empty. `well_conditioned` promises that the gram passed the
-  /// gate, which saves checking.
-  GramFactor(PackedSymmetric gram, VectorXd penalty, const VectorView& noise, bool well_conditioned,
-             const Execution& execution, Goal goal = Goal::solutions);
+  /// Borrows `gram`. `penalty` may be empty. `least_eigenvalue` is a bound like a Problem's, which
+  /// can save checking, or 0.
+  GramFactor(PackedSymmetric gram, VectorXd penalty, const VectorView& noise,
+             double least_eigenvalue, const Execution& execution, Goal goal = Goal::solutions);
 
   /// The unpenalised factor of a Problem, which it borrows.
   GramFactor(const Problem& problem, const Execution& execution, Goal goal = Goal::solutions)
-      : GramFactor(problem.gram(), {}, problem.noise(), problem.well_conditioned(), execution,
+      : GramFactor(problem.gram(), {}, problem.noise(), problem.least_eigenvalue(), execution,
                    goal) {}
 
   [[nodiscard]] Index rank() const { return static_cast<Index>(kept_.size()); }
@@ -59,7 +59,7 @@ class GramFactor {
   [[nodiscard]] const PairVector& relation(Index i) const { return relations_[i]; }
 
  private:
-  [[nodiscard]] bool factor_in_float64(const VectorView& noise, bool well_conditioned, Goal goal,
+  [[nodiscard]] bool factor_in_float64(const VectorView& noise, double least_eigenvalue, Goal goal,
                                        const Execution& execution);
   void factor_in_double_double(const VectorView& noise, const Execution& execution);
   [[nodiscard]] DoubleDouble diagonal(Index j) const;

@@ -10,6 +10,9 @@
 
 namespace lineal {
 
+/// The gate passes moments in which no direction has lost all but this share to cancellation.
+inline constexpr double gate_share = 1.0 / 1024;
+
 /// The count, means and covariances of some weighted rows: all that a squared loss needs.
 ///
 /// Columns are numbered features first, then targets. Each is measured in its own unit, a power of

@@ -62,10 +62,9 @@ class Problem {
   /// For each feature, in its unit, the size of a change that cannot be told from rounding.
   [[nodiscard]] VectorXd noise() const;
 
-  /// Whether the gram is known to be well conditioned.
-  [[nodiscard]] bool well_conditioned() const {
-    return fit_intercept_ && moments_.get(Moments::Header::passed_gate) != 0;
-  }
+  /// A lower bound on the eigenvalues of the gram, once its empty columns are left out and its
+  /// diagonal is scaled to ones. It is 0 unless the moments passed the gate.
+  [[nodiscard]] double least_eigenvalue() const;
 
   /// gram() and cross() in float64, for the features divided by `scales` (in the input's units)
   /// and the targets in the input's units.

@@ -192,7 +192,9 @@ Posterior condition(const Problem& problem, const Shape& shape, const Target& ta
   // The prior tells collinear columns apart, so only the arithmetic's own rounding limits the rank.
   VectorXd rounding(p);
   for (Index j = 0; j < p; ++j) rounding[j] = 0x1p-48 * std::sqrt(problem.gram()(j, j).hi);
-  const GramFactor factor({sum.view(), p}, {}, rounding, problem.well_conditioned(), execution,
+  // A diagonal prior can only improve the conditioning, but a full one can spoil it.
+  const double least_eigenvalue = shape.full().size() > 0 ? 0 : problem.least_eigenvalue();
+  const GramFactor factor({sum.view(), p}, {}, rounding, least_eigenvalue, execution,
                           GramFactor::Goal::inverse);
   require(factor.rank() == p,
           "prior_precision is too small to tell the collinear columns of X apart; raise it");

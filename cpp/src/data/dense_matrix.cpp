@@ -17,7 +17,8 @@ void append_cache_lines(const Block& block, std::vector<CacheLines>& runs) {
   const Block lines = by_row ? block : transposed(block);
   if (lines.rows > 1 && lines.row_stride > 0 &&
       lines.row_stride <= lines.cols * lines.col_stride + cache_line) {
-    runs.push_back({lines.data, ceil_divide(lines.rows * lines.row_stride, cache_line), cache_line});
+    runs.push_back(
+        {lines.data, ceil_divide(lines.rows * lines.row_stride, cache_line), cache_line});
     return;
   }
   const Index gap = std::abs(lines.col_stride);
@@ -135,11 +136,9 @@ void DenseMatrix::gather(std::span<const Index> rows, Range cols, Panel& panel,
   }
 }
 
-void DenseMatrix::list_cache_lines(Range rows, Range cols,
-                                   std::vector<CacheLines>& lines) const {
-  for_blocks(rows, cols, [&](const Block& block, Index, Index) {
-    append_cache_lines(block, lines);
-  });
+void DenseMatrix::list_cache_lines(Range rows, Range cols, std::vector<CacheLines>& lines) const {
+  for_blocks(rows, cols,
+             [&](const Block& block, Index, Index) { append_cache_lines(block, lines); });
 }
 
 void DenseMatrix::read(Index row, Index col, MatrixSlice out) const {

@@ -9,8 +9,8 @@ namespace {
 
 // Inlined into its caller, a tile would no longer keep all its sums in registers.
 template <Index Height, Index Width>
-[[gnu::flatten, gnu::noinline]] void fast_tile(const double* scalars, Strips vectors, Index rows, TileSums sums,
-                                Prefetcher& upcoming) {
+[[gnu::flatten, gnu::noinline]] void fast_tile(const double* scalars, Strips vectors, Index rows,
+                                               TileSums sums, Prefetcher& upcoming) {
   std::array<std::array<Vec, Width>, Height> totals{};
   const auto for_sums = [&](auto visit) {
     unroll<Height>([&](std::size_t i) {
@@ -23,7 +23,7 @@ template <Index Height, Index Width>
   };
   for_sums([](const double* place, const Vec&) { prefetch(place); });
   upcoming.for_rows(rows, Height * Width, [&] {
- std::array<Vec, Width> b;
+    std::array<Vec, Width> b;
     unroll<Width>([&](std::size_t v) {
       b[v] = load(vectors.data + static_cast<Index>(v) * vectors.strip_step);
     });
@@ -38,8 +38,8 @@ template <Index Height, Index Width>
 }
 
 template <Index Height, bool Diagonal>
-[[gnu::flatten, gnu::noinline]] void dot_tile(const double* left, const double* right, Index stride, Index steps,
-                               TileSums sums, Prefetcher& upcoming) {
+[[gnu::flatten, gnu::noinline]] void dot_tile(const double* left, const double* right, Index stride,
+                                              Index steps, TileSums sums, Prefetcher& upcoming) {
   constexpr Index width = Diagonal ? Height : dot_tile_side;
   const auto for_pairs = [](auto visit) {
     unroll<Height>([&](std::size_t i) {
@@ -68,8 +68,9 @@ template <Index Height, bool Diagonal>
 }
 
 template <Index Height, bool LowWords>
-[[gnu::flatten, gnu::noinline]] void compensated_tile(BoundedStrip scalars, BoundedStrip vectors, Index rows,
-                                       PairSlice sums, Prefetcher& upcoming) {
+[[gnu::flatten, gnu::noinline]] void compensated_tile(BoundedStrip scalars, BoundedStrip vectors,
+                                                      Index rows, PairSlice sums,
+                                                      Prefetcher& upcoming) {
   const Vec reach = load(vectors.bound) * static_cast<double>(rows);
   std::array<BiasedSum, Height> totals;
   unroll<Height>([&](std::size_t i) { totals[i] = BiasedSum(reach * scalars.bound[i]); });
@@ -108,10 +109,11 @@ void with_constant(Index count, Visit visit) {
 
 void add_tile(const double* scalars, Index height, Strips vectors, Index width, Index rows,
               TileSums sums, Prefetcher* upcoming) {
- Prefetcher idle;
- with_constant<2, lanes>(height, [&]<Index Height>() {
- with_constant<1, tile_vectors>(width, [&]<Index Width>() {
-      fast_tile<Height, Width>(scalars, vectors, rows, sums, upcoming != nullptr ? *upcoming : idle);
+  Prefetcher idle;
+  with_constant<2, lanes>(height, [&]<Index Height>() {
+    with_constant<1, tile_vectors>(width, [&]<Index Width>() {
+      fast_tile<Height, Width>(scalars, vectors, rows, sums,
+                               upcoming != nullptr ? *upcoming : idle);
     });
   });
 }

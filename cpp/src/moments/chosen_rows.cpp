@@ -20,8 +20,7 @@ void ChosenRows::pack(Range rows, Range cols, Panel& panel, Index panel_column) 
   }
 }
 
-void ChosenRows::list_cache_lines(Range rows, Range cols,
-                                  std::vector<CacheLines>& lines) const {
+void ChosenRows::list_cache_lines(Range rows, Range cols, std::vector<CacheLines>& lines) const {
   if (is_run(rows)) source_->list_cache_lines({rows_[rows.first], rows.count}, cols, lines);
 }
 

@@ -15,8 +15,7 @@ class ChosenRows final : public RowSource {
   [[nodiscard]] Index cols() const override { return source_->cols(); }
   [[nodiscard]] double precision(Index col) const override { return source_->precision(col); }
   void pack(Range rows, Range cols, Panel& panel, Index panel_column) const override;
-  void list_cache_lines(Range rows, Range cols,
-                        std::vector<CacheLines>& lines) const override;
+  void list_cache_lines(Range rows, Range cols, std::vector<CacheLines>& lines) const override;
 
  private:
   /// Whether these rows follow one another in the source too.

@@ -14,9 +14,6 @@ namespace {
 
 using Field = Moments::Field;
 
-// The fast kernel's result stands if no direction has lost more than this share to cancellation.
-constexpr double gate_share = 1.0 / 1024;
-
 // Below this many rows, and this many products, the compensated kernel costs less than choosing.
 constexpr Index small_batch = 1024;
 constexpr double few_products = 0x1p19;

@@ -25,7 +25,7 @@ NarrowWorker::NarrowWorker(const Table& table, const Plan& plan)
       height_(std::min<Index>(2400 / table.cols / 32 * 32, 512)),
       // The extra rows keep the columns out of each other's cache sets.
       panel_(MatrixXd::Zero(height_ + 8, table.cols)),
- products_(lanes * table.cols, table.cols),
+      products_(lanes * table.cols, table.cols),
       seen_(table.cols) {}
 
 void NarrowWorker::add(Range rows, Sums& sums, const Execution& /*execution*/) {
@@ -37,13 +37,15 @@ void NarrowWorker::add(Range rows, Sums& sums, const Execution& /*execution*/) {
     seen_[j] = {broadcast(plan_.typical[j]), broadcast(plan_.typical[j]), Vec{}};
   }
   panel_.col(table_.ones).setOnes();
-  const Index operations = table_.cols * (table_.cols + 1) / 2 + column_operations * (table_.cols - 1);
+  const Index operations =
+      table_.cols * (table_.cols + 1) / 2 + column_operations * (table_.cols - 1);
 
   for (Index top = rows.first; top < rows.end(); top += height_) {
     const Index count = std::min(height_, rows.end() - top);
     const Index padded = round_up(count, lanes);
     const Index ahead = top + count;
-    table_.list_cache_lines({ahead, std::min(height_, rows.end() - ahead)}, {0, table_.strips}, upcoming_.clear());
+    table_.list_cache_lines({ahead, std::min(height_, rows.end() - ahead)}, {0, table_.strips},
+                            upcoming_.clear());
     upcoming_.start(size_product(padded / lanes, operations));
     x.read(top, 0, panel_.topLeftCorner(count, table_.ones));
     y.read(top, 0, panel_.topRightCorner(count, y.cols()));
@@ -62,7 +64,7 @@ void NarrowWorker::add(Range rows, Sums& sums, const Execution& /*execution*/) {
       if (j != table_.ones)
         weighted ? prepare_column<true>(j, padded) : prepare_column<false>(j, padded);
     }
-        add_products(padded);
+    add_products(padded);
   }
   flush(sums);
 }
@@ -94,7 +96,7 @@ template <bool Weighted>
 
 void NarrowWorker::add_products(Index rows) {
   const Index cols = table_.cols;
-    for (Index i = 0; i < cols; i += dot_tile_side) {
+  for (Index i = 0; i < cols; i += dot_tile_side) {
     const Index height = std::min(dot_tile_side, cols - i);
     for (Index j = 0; j <= i; j += dot_tile_side) {
       add_dot_tile(&panel_(0, i), height, &panel_(0, j), panel_.rows(), rows / lanes,

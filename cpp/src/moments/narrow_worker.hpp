@@ -34,8 +34,6 @@ class NarrowWorker final : public Worker {
   MatrixXd products_;  // One Vec of partial sums per pair of columns.
   std::vector<Seen> seen_;
   Prefetcher upcoming_;
- 
-  
 };
 
 }  // namespace lineal

@@ -75,7 +75,8 @@ class PanelWorker final : public Worker {
         const bool last = &band == &bands_.back();
         const Band& following = last ? bands_.front() : *(&band + 1);
         table_.list_cache_lines(last ? next : current, following.strips, upcoming_.clear());
-        upcoming_.start(size_product(current.count, band.operations + prepare_operations * band.strips.count));
+        upcoming_.start(
+            size_product(current.count, band.operations + prepare_operations * band.strips.count));
         fill(band, current, sums.extent);
         run_tiles(band, current.count, sums);
         if (!plan_.compensated) flush_own_products(band, sums);
@@ -184,7 +185,7 @@ class PanelWorker final : public Worker {
     Vec largest{};
     OwnProducts own = Compensated ? OwnProducts{} : own_products_[slot];
     Index i = rows.first;
- upcoming_.for_rows(rows.count, prepare_operations, [&] {
+    upcoming_.for_rows(rows.count, prepare_operations, [&] {
       const Vec factor = broadcast(Weighted ? factors_[i] : 1.0);
       const Vec z = preparation.apply<Weighted>(load(source), factor, min, max);
       store(data + i * lanes, z);
@@ -194,8 +195,10 @@ class PanelWorker final : public Worker {
         store(high + i * lanes, product.hi);
         store(low + i * lanes, product.lo);
         largest = maximum(largest, magnitude(z));
- }
- ++i; source += source_step; });
+      }
+      ++i;
+      source += source_step;
+    });
 
     store(&extent.min[col], minimum(load(&extent.min[col]), min));
     store(&extent.max[col], maximum(load(&extent.max[col]), max));
@@ -210,7 +213,6 @@ class PanelWorker final : public Worker {
   }
 
   void run_tiles(const Band& band, Index rows, Sums& sums) {
-    
     for (const Tile& tile : band.tiles) {
       const Index height = table_.strip_width(tile.scalar_strip);
       const Index offset = table_.block_offset(tile.scalar_strip, tile.vector_strip);
@@ -249,8 +251,7 @@ class PanelWorker final : public Worker {
   std::vector<OwnProducts> own_products_;  // For each slot.
   std::vector<bool> maybe_whole_;  // For each strip, if a float32 column has looked exact so far.
   Prefetcher upcoming_;
- 
-  
+
   alignas(Vec) std::array<double, Panel::max_rows> factors_;
   alignas(Vec) std::array<double, Panel::max_rows> multipliers_;
 };

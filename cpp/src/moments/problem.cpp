@@ -40,21 +40,48 @@ Problem::Problem(Moments moments, bool fit_intercept)
   }
 }
 
-void Problem::uncentre() {
+[[gnu::flatten]] void Problem::uncentre() {
   const PairView first = moments_.covariances(0);
   const PairView means = moments_.means();
-  uncentred_ = PairVector(first, first.lo - first.hi);
+  uncentred_.words.resize(first.lo - first.hi, 2);
+  prefer_huge_pages(uncentred_.words.data(), uncentred_.words.size());
   for (Index i = 0; i < moments_.columns(); ++i) {
-    const PairSlice out = uncentred_.slice() + (moments_.covariances(i).hi - first.hi);
+    const PairView centred = moments_.covariances(i);
+    const PairSlice out = uncentred_.slice() + (centred.hi - first.hi);
     const Index last = moments_.row_size(i) - 1;
-    add_multiple(out, means[i], means, last);
-    out.set(last, out[last] + means[i] * means[i]);
+    const Pair<Vec> mean = broadcast(means[i]);
+    for_vectors(last, [&](Index j, Index count) {
+      store_first(out + j, load_first(centred + j, count) + mean * load_first(means + j, count),
+                  count);
+    });
+    out.set(last, centred[last] + means[i] * means[i]);
   }
 }
 
 PairView Problem::row(Index column) const {
   const PairView centred = moments_.covariances(column);
   return fit_intercept_ ? centred : uncentred_.view() + (centred.hi - moments_.covariances(0).hi);
+}
+
+double Problem::least_eigenvalue() const {
+  if (moments_.get(Moments::Header::passed_gate) == 0) return 0;
+  if (fit_intercept_) return gate_share;
+  // The means add to the diagonal, but not to the share of each variance that the gate vouches for.
+  double least = 1;
+  double leverage = 0;
+  Index constants = 0;
+  for (Index j = 0; j < features(); ++j) {
+    const double vouched = gate_share * moments_.variance(j).hi;
+    const double square = row(j).hi[j];
+    if (vouched > 0) {
+      least = std::min(least, vouched / square);
+      leverage += square / vouched;
+    } else if (square > 0) {
+      ++constants;
+    }
+  }
+  // A constant column stands in for the intercept, which the others imitate only so well.
+  return constants == 0 ? least : constants == 1 ? 1 / (2 + 4 * leverage) : 0;
 }
 
 VectorXd Problem::noise() const {

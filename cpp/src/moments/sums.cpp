@@ -17,9 +17,7 @@ std::unique_ptr<Worker> make_worker(const Table& table, const Plan& plan) {
 
 }  // namespace
 
-void Table::list_cache_lines(Range rows, Range some_strips,
-                             std::vector<CacheLines>& lines) const {
-  
+void Table::list_cache_lines(Range rows, Range some_strips, std::vector<CacheLines>& lines) const {
   if (size_product(weights->rows(), cols) < 0x1p17) return;
   x->list_cache_lines(rows, columns_within(some_strips, {0, ones}), lines);
   y->list_cache_lines(rows, columns_within(some_strips, {ones + 1, y->cols()}), lines);

@@ -15,7 +15,8 @@ Band make_band(const Table& table, Range strips, bool compensated) {
   Band band{strips, std::min(strips.first, head), {}};
   const auto push = [&](Index scalar_strip, Index vector_strip, Index width) {
     band.tiles.push_back({scalar_strip, vector_strip, width});
- band.operations += (compensated ? compensated_operations : width) * round_up(table.strip_width(scalar_strip), 2);
+    band.operations += (compensated ? compensated_operations : width) *
+                       round_up(table.strip_width(scalar_strip), 2);
   };
   for (Index first = 0; first < head; first += most) {
     for (Index strip = std::max(first + gap, strips.first); strip < strips.end(); ++strip) {

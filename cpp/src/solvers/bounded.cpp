@@ -117,7 +117,7 @@ class ActiveSet {
       rhs.set(i, pull[columns[i]]);
     }
     const GramFactor factor({gram.view(), count}, penalty_(free_), VectorXd(noise_(free_)),
-                            problem_.well_conditioned(), execution_);
+                            problem_.least_eigenvalue(), execution_);
     const PairVector solved = factor.solve(rhs.view());
     PairVector step(problem_.features());
     for (Index i = 0; i < count; ++i) step.set(columns[i], solved[i]);

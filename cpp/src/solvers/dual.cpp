@@ -50,12 +50,11 @@ class ColumnsAsRows final : public RowSource {
 class DualSolver {
  public:
   DualSolver(const Problem& dual, const VectorXd& noise, double penalty, const Execution& execution)
-      : units_(
-            Eigen::Map<const VectorXd>(dual.moments().get(Moments::Field::unit), dual.features())),
+      : units_(dual.units()),
         count_(dual.moments().rows()),
         factor_(dual.gram(), (penalty / count_ / units_.array() / units_.array()).min(0x1p900),
-                VectorXd(dual.noise() + noise.cwiseQuotient(units_) / std::sqrt(count_)), false,
-                execution),
+                VectorXd(dual.noise() + noise.cwiseQuotient(units_) / std::sqrt(count_)),
+                dual.least_eigenvalue(), execution),
         null_space_(factor_, units_.cwiseInverse()) {}
 
   [[nodiscard]] const GramFactor& factor() const { return factor_; }

@@ -26,11 +26,11 @@ using ConstVector = Eigen::Map<const VectorXd>;
 }  // namespace
 
 GramFactor::GramFactor(PackedSymmetric gram, VectorXd penalty, const VectorView& noise,
-                       bool well_conditioned, const Execution& execution, Goal goal)
+                       double least_eigenvalue, const Execution& execution, Goal goal)
     : gram_(gram), penalty_(std::move(penalty)) {
   kept_.reserve(gram.size);
   const bool small = gram.size <= small_size && goal != Goal::many_solutions;
-  if (small || !factor_in_float64(noise, well_conditioned, goal, execution)) {
+  if (small || !factor_in_float64(noise, least_eigenvalue, goal, execution)) {
     factor_in_double_double(noise, execution);
   }
 }
@@ -39,7 +39,7 @@ DoubleDouble GramFactor::diagonal(Index j) const {
   return penalty_.size() > 0 ? gram_(j, j) + penalty_[j] : gram_(j, j);
 }
 
-bool GramFactor::factor_in_float64(const VectorView& noise, bool well_conditioned, Goal goal,
+bool GramFactor::factor_in_float64(const VectorView& noise, double least_eigenvalue, Goal goal,
                                    const Execution& execution) {
   std::vector<Index> kept;
   std::vector<Index> constant;
@@ -58,13 +58,22 @@ bool GramFactor::factor_in_float64(const VectorView& noise, bool well_conditione
 
   VectorXd norms(size);
   VectorXd kept_noise(size);
+  double least = 1;
   for (Index j = 0; j < size; ++j) {
-    norms[j] = std::sqrt(diagonal(columns[j]).hi);
+    const double whole = diagonal(columns[j]).hi;
+    const double penalty = penalty_.size() > 0 ? penalty_[columns[j]] : 0;
+    least = std::min(least, least_eigenvalue + (1 - least_eigenvalue) * penalty / whole);
+    norms[j] = std::sqrt(whole);
     kept_noise[j] = noise[columns[j]];
   }
-  // Past the gate, the scaled matrix has no eigenvalue below 1/1024, which bounds every b / d.
+  const double limit =
+      goal == Goal::inverse ? largest_mean_inflation * size_product(size) : largest_inflation;
+  // The scaled matrix has no eigenvalue below `least`, which bounds the inflation and every b / d.
+  const bool vouched_for =
+      size_product(size) <= limit * least &&
+      borderline_ratio * kept_noise.cwiseQuotient(norms).norm() < std::sqrt(least);
   std::vector<Index> borderline;
-  if (!well_conditioned || 32 * kept_noise.cwiseQuotient(norms).norm() * borderline_ratio >= 1) {
+  if (!vouched_for) {
     // Row j of the inverse of R' is b / d for column j.
     VectorXd closeness = VectorXd::Zero(size);
     double inflation = 0;
@@ -78,8 +87,6 @@ bool GramFactor::factor_in_float64(const VectorView& noise, bool well_conditione
         inflation += (inverse.col(k) * norms[left + k]).squaredNorm();
       }
     }
-    const double limit =
-        goal == Goal::inverse ? largest_mean_inflation * size_product(size) : largest_inflation;
     if (!(inflation <= limit) || (closeness.array() >= 0.5).any()) return false;
     for (Index j = 0; j < size; ++j) {
       if (closeness[j] * borderline_ratio > 1) borderline.push_back(columns[j]);

@@ -82,7 +82,7 @@ LeastSquaresFit solve_cholesky(const Problem& problem, const LeastSquaresOptions
     const std::vector<Index>& targets = group.second;
     const ScaledPenalty penalty(problem, options, group.first);
     const GramFactor factor(
-        problem.gram(), penalty.values, noise, problem.well_conditioned(), execution,
+        problem.gram(), penalty.values, noise, problem.least_eigenvalue(), execution,
         targets.size() > 3 ? GramFactor::Goal::many_solutions : GramFactor::Goal::solutions);
     std::optional<NullSpace> null_space;
     if (options.collinear == Collinear::min_norm && factor.rank() < p) {

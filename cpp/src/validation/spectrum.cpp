@@ -22,7 +22,7 @@ Spectrum::Spectrum(const Problem& problem, const VectorXd& roots, const VectorXd
   const auto goal =
       problem.features() <= 600 ? GramFactor::Goal::inverse : GramFactor::Goal::solutions;
   const GramFactor factor(problem.gram(), middle_roots.cwiseAbs2(), problem.noise(),
-                          problem.well_conditioned(), execution, goal);
+                          problem.least_eigenvalue(), execution, goal);
   const Index rank = factor.rank();
   require_memory(32 * size_product(rank, problem.features()), "leave-one-out");
   MatrixXd inverse = factor.inverse_lower(execution).transpose();
