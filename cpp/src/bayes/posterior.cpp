@@ -19,9 +19,9 @@ class Shape {
  public:
   Shape(const Problem& problem, const BayesOptions& options, const Execution& execution) {
     const Index p = problem.features();
-    const Eigen::Map<const VectorXd> units(problem.moments().get(Moments::Field::unit), p);
+    
     VectorXd factors =
-        problem.summary().scales(options.scaling, problem.fit_intercept()).cwiseQuotient(units);
+        problem.summary().scales(options.scaling, problem.fit_intercept()).cwiseQuotient(problem.units());
     if (options.learn != Learn::nothing) {
       for (Index j = 0; options.scaling != Scaling::none && j < p; ++j) {
         if (problem.gram()(j, j).hi == 0) factors[j] = 1;
@@ -170,16 +170,18 @@ class Reduction {
   double least_size_ = 0;
 };
 
-/// The gram plus a penalty with this diagonal, and `size` x the shape's entries off it.
+/// The gram plus `size` x a full shape, or else plus this diagonal.
 PairVector penalised_gram(PackedSymmetric gram, const Shape& shape, double size,
                           const VectorXd& diagonal) {
   PairVector sum(gram.entries, gram.size * (gram.size + 1) / 2);
   for (Index j = 0; j < gram.size; ++j) {
     const PairSlice row = sum.slice() + j * (j + 1) / 2;
-    row.set(j, row[j] + diagonal[j]);
-    for (Index i = 0; shape.full().size() > 0 && i < j; ++i) {
-      row.set(i, row[i] + size * shape.full()(i, j));
+    if (shape.full().size() == 0) {
+      row.set(j, row[j] + diagonal[j]);
+      continue;
     }
+    // Rounding a stiff prior would swamp the data in the directions that it leaves free.
+    for (Index i = 0; i <= j; ++i) row.set(i, row[i] + exact_product(size, shape.full()(i, j)));
   }
   return sum;
 }

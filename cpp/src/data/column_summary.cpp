@@ -13,12 +13,13 @@ namespace {
 
 constexpr double infinity = std::numeric_limits<double>::infinity();
 
-/// Two passes over `lanes` columns: the first finds their range and mean, the second their spread.
+/// The range and mean of `lanes` columns, and their spread about a centre.
 struct Accumulator {
   Vec min = broadcast(infinity);
   Vec max = broadcast(-infinity);
   Vec inexactness{};
   Vec mean{};
+  Vec centre{};
   Vec inverse_unit{};
   Vec drift{};
   Vec squares{};
@@ -32,48 +33,72 @@ struct Accumulator {
     inexactness = maximum(inexactness, float32_inexactness(values));
   }
 
-  void prepare_spread() {
-    const Vec size = maximum(magnitude(min), magnitude(max));
-    inverse_unit = 1 / floor_power_of_two(maximum(size, broadcast(0x1p-1000)));
+  /// Starts the spread afresh, about the mean of the rows so far, which have this share.
+  void recentre(double share) {
+    centre = mean / share;
+    inverse_unit = 1 / floor_power_of_two(maximum(size(), broadcast(0x1p-1000)));
+    drift = squares = Vec{};
   }
 
   void spread(Vec values, double share) {
     if (share == 0) return;
-    const Vec deviation = values * inverse_unit - mean * inverse_unit;
+    const Vec deviation = values * inverse_unit - centre * inverse_unit;
     drift = multiply_add(deviation, broadcast(share), drift);
     squares = multiply_add(deviation * share, deviation, squares);
+  }
+
+  [[nodiscard]] Vec size() const { return maximum(magnitude(min), magnitude(max)); }
+
+  /// Whether the centre and the unit were near enough to cost the spread no accuracy.
+  [[nodiscard]] bool was_well_centred() const {
+    return all_lanes(min == max || (2 * drift * drift < squares && size() * inverse_unit < 0x1p200));
   }
 
   void write(const Matrix& x, Index lane, Index col, ColumnSummary& summary) const {
     if (!std::isfinite(mean[lane])) x.require_finite({0, x.rows()});
     summary.min[col] = min[lane];
     summary.max[col] = max[lane];
-    summary.mean[col] = mean[lane];
+    summary.mean[col] = centre[lane];
     finish_column(col, drift[lane], squares[lane], inverse_unit[lane], summary);
     summary.precision[col] = inexactness[lane] > 0 ? x.precision(col) : float64_precision;
   }
 };
 
-void summarize_dense(const Matrix& x, Range cols, const Shares& shares, ColumnSummary& summary) {
-  constexpr Index height = 64;
+/// Takes the centre from the first rows, and reads the columns again only if those misled.
+[[gnu::flatten]] void summarize_dense(const Matrix& x, Range cols, const Shares& shares, ColumnSummary& summary) {
+  const Index height = std::min<Index>(64, x.rows());
   Panel panel(height, cols.count);
   std::vector<Accumulator> strips(panel.strips());
-  const auto pass = [&](auto add) {
-    for (Index top = 0; top < x.rows(); top += height) {
-      const Index count = std::min(height, x.rows() - top);
-      x.pack({top, count}, cols, panel, 0);
-      for (Index s = 0; s < panel.strips(); ++s) {
-        Accumulator local = strips[s];
-        for (Index i = 0; i < count; ++i) {
-          add(local, load(panel.strip(s) + i * lanes), shares[top + i]);
-        }
-        strips[s] = local;
-      }
+  const auto add_panel = [&](Index top, auto add) {
+    const Index count = std::min(height, x.rows() - top);
+    for (Index s = 0; s < panel.strips(); ++s) {
+      Accumulator local = strips[s];
+      for (Index i = 0; i < count; ++i) add(local, load(panel.strip(s) + i * lanes), shares[top + i]);
+      strips[s] = local;
     }
   };
-  pass([](Accumulator& strip, Vec values, double share) { strip.locate(values, share); });
-  for (Accumulator& strip : strips) strip.prepare_spread();
-  pass([](Accumulator& strip, Vec values, double share) { strip.spread(values, share); });
+  const auto add_rows_from = [&](Index top, auto add) {
+    for (; top < x.rows(); top += height) {
+      x.pack({top, std::min(height, x.rows() - top)}, cols, panel, 0);
+      add_panel(top, add);
+    }
+  };
+  const auto spread = [](Accumulator& strip, Vec values, double share) { strip.spread(values, share); };
+
+  x.pack({0, height}, cols, panel, 0);
+  add_panel(0, [](Accumulator& strip, Vec values, double share) { strip.locate(values, share); });
+  double first_share = 0;
+  for (Index i = 0; i < height; ++i) first_share += shares[i];
+  for (Accumulator& strip : strips) strip.recentre(first_share);
+  add_panel(0, spread);
+  add_rows_from(height, [](Accumulator& strip, Vec values, double share) {
+    strip.locate(values, share);
+    strip.spread(values, share);
+  });
+  if (!std::ranges::all_of(strips, &Accumulator::was_well_centred)) {
+    for (Accumulator& strip : strips) strip.recentre(1);
+    add_rows_from(0, spread);
+  }
   for (Index j = 0; j < cols.count; ++j) {
     strips[j / lanes].write(x, j % lanes, cols.first + j, summary);
   }

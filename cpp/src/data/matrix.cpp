@@ -11,7 +11,7 @@ namespace lineal {
 namespace {
 
 /// The work in reading a matrix once, in operations that take as long.
-double pass_cost(const Matrix& x) { return 10 * x.stored(); }
+double pass_cost(const Matrix& x) { return 12 * (x.stored() + size_product(4, x.rows())); }
 
 // From this many vectors on, packing the matrix once beats reading it for each.
 constexpr Index many_vectors = 3;
@@ -20,10 +20,18 @@ const double* data_or_null(const VectorView& values) {
   return values.size() > 0 ? values.data() : nullptr;
 }
 
-/// How many of `lines` rows or columns to give one task.
-Index lines_per_task(const Matrix& x, Index lines, Index least) {
-  const double per_line = std::max(10.0, pass_cost(x) / size_product(std::max<Index>(lines, 1)));
-  return round_up(static_cast<Index>(1e6 / per_line) + 1, least);
+/// How many rows to give a task. Each is a sum of its own, so the split cannot change a
+/// result. Long runs stream best, and a thread that gets the same ones again finds them in cache.
+Index rows_per_task(const Matrix& x, const Execution& execution) {
+  // What a task writes stays in cache, and it ends soon enough to answer an interrupt.
+  const double least = std::max(size_product(x.rows()) / 16384, pass_cost(x) / 1e8);
+  const Index workers = execution.workers(x.rows(), pass_cost(x));
+  const Index tasks = round_up(static_cast<Index>(least) + 1, workers);
+  return round_up(ceil_divide(x.rows() + 1, tasks), 8);
+}
+
+Index columns_per_task(const Matrix& x) {
+  return round_up(100'000 / (x.rows() + 1) + 1, x.cols() > 1024 ? 512 : 64);
 }
 
 }  // namespace
@@ -57,11 +65,7 @@ void FullMatrix::times(const double* shift, const MatrixView& v, MatrixSlice out
     multiply_packed(*this, shift, v, out, execution, finish);
     return;
   }
-  // Column-major data streams well only in long runs, so a task is an eighth of the rows or,
-  // failing that, as many as stay in cache.
-  const Index eighth = round_up(ceil_divide(rows(), 8), 64);
-  const Index piece = std::max(lines_per_task(*this, rows(), cols() > 1024 ? 64 : 512),
-                               std::min<Index>(eighth, 32768));
+  const Index piece = rows_per_task(*this, execution);
   execution.for_ranges(rows(), piece, pass_cost(*this) * size_product(v.cols()), [&](Range some) {
     for (Index k = 0; k < v.cols(); ++k) {
       multiply(some, shift, v.col(k).data(), &out(some.first, k));
@@ -77,7 +81,7 @@ void FullMatrix::transposed_times(const double* shift, const MatrixView& r, Matr
     return;
   }
   const VectorXd sums = r.colwise().sum();
-  const Index piece = lines_per_task(*this, cols(), cols() > 1024 ? 512 : 64);
+  const Index piece = columns_per_task(*this);
   execution.for_ranges(cols(), piece, pass_cost(*this) * size_product(r.cols()), [&](Range some) {
     for (Index k = 0; k < r.cols(); ++k) {
       multiply_transposed(some, shift, r.col(k).data(), sums[k], &out(some.first, k));

@@ -1,7 +1,7 @@
 #pragma once
 
-// What the summaries of dense and sparse columns share. Each makes two passes: the first finds a
-// column's range and mean, and the second its deviations from that mean.
+// What the summaries of dense and sparse columns share. Each finds a column's range and a centre
+// near its mean, and sums its deviations from that centre.
 
 #include "lineal/column_summary.hpp"
 #include "lineal/sparse_matrix.hpp"
@@ -26,7 +26,7 @@ class Shares {
   double inverse_;
 };
 
-/// Given the first pass in `summary`, adds the second: the mean and the mean square of the
+/// Given the range and the centre in `summary`, adds the mean and the mean square of the
 /// deviations times `inverse_unit`.
 inline void finish_column(Index col, double drift, double squares, double inverse_unit,
                           ColumnSummary& summary) {

@@ -136,10 +136,7 @@ void Coordinates::transform(const Panel& map) {
         square[i] = multiply_add(values, values, square[i]);
       });
     }
-    transpose(square);
-    Vec total{};
-    unroll<lanes>([&](Index i) { total += square[i]; });
-    store(&distances_[row], total);
+    store(&distances_[row], sum_each(square));
   }
 }
 

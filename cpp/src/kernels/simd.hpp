@@ -188,22 +188,39 @@ inline DoubleDouble sum_lanes(Pair<Vec> values) {
   }
 }
 
+/// Swaps the odd runs of Width lanes in `a` with the even ones in `b`.
+template <std::size_t Width>
+[[gnu::always_inline]] inline void exchange_runs(Vec& a, Vec& b) {
+  [&]<std::size_t... Lane>(std::index_sequence<Lane...>) {
+    const Vec even = __builtin_shufflevector(a, b, ((Lane & Width) ? Lane - Width + lanes : Lane)...);
+    b = __builtin_shufflevector(a, b, ((Lane & Width) ? Lane + lanes : Lane + Width)...);
+    a = even;
+  }(std::make_index_sequence<lanes>{});
+}
+
 template <std::size_t Width = 1>
 [[gnu::always_inline]] inline void transpose(Square& square) {
   if constexpr (Width < lanes) {
     unroll<lanes / 2>([&](std::size_t pair) {
       const std::size_t i = pair / Width * 2 * Width + pair % Width;
-      const Vec a = square[i];
-      const Vec b = square[i + Width];
-      [&]<std::size_t... Lane>(std::index_sequence<Lane...>) {
-        square[i] =
-            __builtin_shufflevector(a, b, ((Lane & Width) ? Lane - Width + lanes : Lane)...);
-        square[i + Width] =
-            __builtin_shufflevector(a, b, ((Lane & Width) ? Lane + lanes : Lane + Width)...);
-      }(std::make_index_sequence<lanes>{});
+      exchange_runs<Width>(square[i], square[i + Width]);
     });
     transpose<2 * Width>(square);
   }
+}
+
+/// Lane i gets the sum of the lanes of vector i.
+template <std::size_t Width = 1>
+[[gnu::always_inline]] inline Vec sum_each(Square square) {
+  if constexpr (Width < lanes) {
+    unroll<lanes / Width / 2>([&](std::size_t pair) {
+      const std::size_t i = pair * 2 * Width;
+      exchange_runs<Width>(square[i], square[i + Width]);
+      square[i] += square[i + Width];
+    });
+    return sum_each<2 * Width>(square);
+  }
+  return square[0];
 }
 
 inline Vec sum_vectors(const Square& square) {

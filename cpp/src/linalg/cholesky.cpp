@@ -189,8 +189,7 @@ void Cholesky::isolate(Index j) {
     Square columns;
     unroll<lanes>([&](std::size_t i) { columns[i] = load(at(row, row) + i * lanes); });
     transpose(columns);
-    transpose(sums);
-    Vec rest = load(&x[row]) - sum_vectors(sums);
+    Vec rest = load(&x[row]) - sum_each(sums);
     unroll<lanes>([&](std::size_t from_end) {
       const std::size_t i = lanes - 1 - from_end;
       const Index k = row + static_cast<Index>(i);

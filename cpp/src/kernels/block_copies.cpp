@@ -1,16 +1,10 @@
-#include "kernels/block_ops.hpp"
+// Copies of a Block, as float64, into arrays and panels.
 
 #include "kernels/pair_ops.hpp"
+#include "kernels/plain_pieces.hpp"
 
 namespace lineal {
 namespace {
-
-/// How far ahead of a stream to prefetch, in bytes.
-constexpr Index lookahead = 2048;
-
-void prefetch_ahead(const void* place, Index bytes) {
-  prefetch(static_cast<const std::byte*>(place) + bytes);
-}
 
 template <class Visit>
 auto with_element_type(ElementType type, Visit visit) {
@@ -37,28 +31,6 @@ auto with_element_type(ElementType type, Visit visit) {
       break;
   }
   return visit(double{});
-}
-
-template <class T>
-const T* row_of(const Block& block, Index i) {
-  return reinterpret_cast<const T*>(block.data + i * block.row_stride);
-}
-
-/// Calls visit(T{}) and returns true if the rows are plain arrays of float64 or float32.
-template <class Visit>
-bool with_plain_rows(const Block& block, Visit visit) {
-  if (block.cols > 1 && has_plain_rows(block, ElementType::float64)) {
-    visit(double{});
-  } else if (block.cols > 1 && has_plain_rows(block, ElementType::float32)) {
-    visit(float{});
-  } else {
-    return false;
-  }
-  return true;
-}
-
-bool is_row_major(const Block& block) {
-  return block.cols > 1 && std::abs(block.col_stride) < std::abs(block.row_stride);
 }
 
 void convert_column(const Block& column, double* __restrict out) {
@@ -90,123 +62,6 @@ template <class T>
       });
     });
   });
-}
-
-/// Calls visit(plain, T{}, row, col) on pieces of the block, in which either the rows or the
-/// columns are plain arrays of T. Other layouts and types are converted, a cache-sized piece at a
-/// time.
-template <class ByRow, class ByColumn>
-void for_plain_pieces(const Block& block, ByRow by_row, ByColumn by_column) {
-  if (with_plain_rows(block, [&](auto type) { by_row(block, type, 0, 0); })) return;
-  const Block flipped = transposed(block);
-  if (with_plain_rows(flipped, [&](auto type) { by_column(flipped, type, 0, 0); })) return;
-
-  constexpr Index capacity = 2048;
-  std::array<double, capacity> buffer;
-  const bool row_major = is_row_major(block);
-  const Block& lines = row_major ? block : flipped;
-  const Index length = std::min(lines.cols, capacity / lanes);
-  const Index count = capacity / length;
-  for (Index line = 0; line < lines.rows; line += count) {
-    for (Index entry = 0; entry < lines.cols; entry += length) {
-      const Block piece = sub_block(lines, {line, std::min(count, lines.rows - line)},
-                                    {entry, std::min(length, lines.cols - entry)});
-      copy_block(transposed(piece), buffer.data(), piece.cols);
-      const Block plain{reinterpret_cast<const std::byte*>(buffer.data()),
-                        ElementType::float64,
-                        piece.rows,
-                        piece.cols,
-                        piece.cols * Index{sizeof(double)},
-                        sizeof(double)};
-      if (row_major) {
-        by_row(plain, double{}, line, entry);
-      } else {
-        by_column(plain, double{}, entry, line);
-      }
-    }
-  }
-}
-
-/// What is subtracted from a block's entries: a number per row, per column, or nothing.
-struct Shift {
-  const double* by_row = nullptr;
-  const double* by_column = nullptr;
-
-  [[nodiscard]] Vec of_row(Index i) const { return broadcast(by_row != nullptr ? by_row[i] : 0.0); }
-  [[nodiscard]] Vec of_columns(Index j, Index count) const {
-    return by_column != nullptr ? load_first(by_column + j, count) : Vec{};
-  }
-};
-
-/// out[i] += row i . v
-template <class T>
-[[gnu::flatten]] void add_row_dots(const Block block, Shift shift, const double* v, double* out) {
-  const Index ahead = block.row_stride < lookahead ? lookahead + lanes * block.row_stride : 512;
-  for_vectors(block.rows, [&](Index i, Index height) {
-    Square sums{};
-    Square row_shifts;
-    std::array<const T*, lanes> rows;
-    unroll<lanes>([&](std::size_t k) {
-      const Index row = i + std::min(static_cast<Index>(k), height - 1);
-      rows[k] = row_of<T>(block, row);
-      row_shifts[k] = shift.of_row(row);
-    });
-    for_vectors(block.cols, [&](Index j, Index width) {
-      const Vec factors = load_first(v + j, width);
-      const Vec column_shifts = shift.of_columns(j, width);
-      unroll<lanes>([&](std::size_t k) {
-        prefetch_ahead(rows[k] + j, ahead);
-        const Vec values = load_first(rows[k] + j, width) - column_shifts - row_shifts[k];
-        sums[k] = multiply_add(values, factors, sums[k]);
-      });
-    });
-    transpose(sums);
-    Vec total = load_first(out + i, height);
-    unroll<lanes>([&](std::size_t k) { total += sums[k]; });
-    store_first(out + i, total, height);
-  });
-}
-
-template <class T, Index Height>
-[[gnu::flatten]] void add_some_rows(const Block block, Index first, Shift shift, const double* r,
-                                    double* out) {
-  // Short rows are over too soon to look ahead within, so the next ones are fetched instead.
-  const Index ahead =
-      block.cols * Index{sizeof(T)} > 4 * lookahead ? 512 : Height * block.row_stride;
-  std::array<const T*, Height> rows;
-  std::array<Vec, Height> factors;
-  std::array<Vec, Height> row_shifts;
-  unroll<Height>([&](std::size_t k) {
-    const Index row = first + static_cast<Index>(k);
-    rows[k] = row_of<T>(block, row);
-    factors[k] = broadcast(r[row]);
-    row_shifts[k] = shift.of_row(row);
-  });
-  for_vectors(block.cols, [&](Index j, Index width) {
-    const Vec column_shifts = shift.of_columns(j, width);
-    Vec total = load_first(out + j, width);
-    unroll<Height>([&](std::size_t k) {
-      prefetch_ahead(rows[k] + j, ahead);
-      const Vec values = load_first(rows[k] + j, width) - column_shifts - row_shifts[k];
-      total = multiply_add(values, factors[k], total);
-    });
-    store_first(out + j, total, width);
-  });
-}
-
-/// out += sum_i r[i] row i
-template <class T>
-void add_weighted_rows(const Block& block, Shift shift, const double* r, double* out) {
-  constexpr Index together = 4;
-  Index i = 0;
-  for (; i + together <= block.rows; i += together) {
-    add_some_rows<T, together>(block, i, shift, r, out);
-  }
-  for (; i < block.rows; ++i) add_some_rows<T, 1>(block, i, shift, r, out);
-}
-
-const double* advance(const double* optional, Index offset) {
-  return optional != nullptr ? optional + offset : nullptr;
 }
 
 /// Copies each row to `out`, with rows and the vectors within a row the given steps apart.
@@ -298,28 +153,6 @@ void gather_block(const Block& block, std::span<const Index> rows, Index origin,
       }
     }
   });
-}
-
-void add_product(const Block& block, const double* shift, const double* v, double* out) {
-  for_plain_pieces(
-      block,
-      [&]<class T>(const Block& rows, T, Index row, Index col) {
-        add_row_dots<T>(rows, {.by_column = advance(shift, col)}, v + col, out + row);
-      },
-      [&]<class T>(const Block& columns, T, Index row, Index col) {
-        add_weighted_rows<T>(columns, {.by_row = advance(shift, col)}, v + col, out + row);
-      });
-}
-
-void add_transposed_product(const Block& block, const double* shift, const double* r, double* out) {
-  for_plain_pieces(
-      block,
-      [&]<class T>(const Block& rows, T, Index row, Index col) {
-        add_weighted_rows<T>(rows, {.by_column = advance(shift, col)}, r + row, out + col);
-      },
-      [&]<class T>(const Block& columns, T, Index row, Index col) {
-        add_row_dots<T>(columns, {.by_row = advance(shift, col)}, r + row, out + col);
-      });
 }
 
 void PanelPacker::add(const Block& block, Index row, Index col) {
