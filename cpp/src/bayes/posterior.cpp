@@ -19,9 +19,10 @@ class Shape {
  public:
   Shape(const Problem& problem, const BayesOptions& options, const Execution& execution) {
     const Index p = problem.features();
-    
-    VectorXd factors =
-        problem.summary().scales(options.scaling, problem.fit_intercept()).cwiseQuotient(problem.units());
+
+    VectorXd factors = problem.summary()
+                           .scales(options.scaling, problem.fit_intercept())
+                           .cwiseQuotient(problem.units());
     if (options.learn != Learn::nothing) {
       for (Index j = 0; options.scaling != Scaling::none && j < p; ++j) {
         if (problem.gram()(j, j).hi == 0) factors[j] = 1;

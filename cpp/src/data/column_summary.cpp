@@ -51,7 +51,8 @@ struct Accumulator {
 
   /// Whether the centre and the unit were near enough to cost the spread no accuracy.
   [[nodiscard]] bool was_well_centred() const {
-    return all_lanes(min == max || (2 * drift * drift < squares && size() * inverse_unit < 0x1p200));
+    return all_lanes(min == max ||
+                     (2 * drift * drift < squares && size() * inverse_unit < 0x1p200));
   }
 
   void write(const Matrix& x, Index lane, Index col, ColumnSummary& summary) const {
@@ -65,7 +66,8 @@ struct Accumulator {
 };
 
 /// Takes the centre from the first rows, and reads the columns again only if those misled.
-[[gnu::flatten]] void summarize_dense(const Matrix& x, Range cols, const Shares& shares, ColumnSummary& summary) {
+[[gnu::flatten]] void summarize_dense(const Matrix& x, Range cols, const Shares& shares,
+                                      ColumnSummary& summary) {
   const Index height = std::min<Index>(64, x.rows());
   Panel panel(height, cols.count);
   std::vector<Accumulator> strips(panel.strips());
@@ -73,7 +75,8 @@ struct Accumulator {
     const Index count = std::min(height, x.rows() - top);
     for (Index s = 0; s < panel.strips(); ++s) {
       Accumulator local = strips[s];
-      for (Index i = 0; i < count; ++i) add(local, load(panel.strip(s) + i * lanes), shares[top + i]);
+      for (Index i = 0; i < count; ++i)
+        add(local, load(panel.strip(s) + i * lanes), shares[top + i]);
       strips[s] = local;
     }
   };
@@ -83,7 +86,9 @@ struct Accumulator {
       add_panel(top, add);
     }
   };
-  const auto spread = [](Accumulator& strip, Vec values, double share) { strip.spread(values, share); };
+  const auto spread = [](Accumulator& strip, Vec values, double share) {
+    strip.spread(values, share);
+  };
 
   x.pack({0, height}, cols, panel, 0);
   add_panel(0, [](Accumulator& strip, Vec values, double share) { strip.locate(values, share); });

@@ -24,7 +24,7 @@ const double* data_or_null(const VectorView& values) {
 /// result. Long runs stream best, and a thread that gets the same ones again finds them in cache.
 Index rows_per_task(const Matrix& x, const Execution& execution) {
   // What a task writes stays in cache, and it ends soon enough to answer an interrupt.
-  const double least = std::max(size_product(x.rows()) / 16384, pass_cost(x) / 1e8);
+  const double least = std::max(size_product(x.rows()) / 32768, pass_cost(x) / 1e8);
   const Index workers = execution.workers(x.rows(), pass_cost(x));
   const Index tasks = round_up(static_cast<Index>(least) + 1, workers);
   return round_up(ceil_divide(x.rows() + 1, tasks), 8);

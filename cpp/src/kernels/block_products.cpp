@@ -18,9 +18,9 @@ struct Shift {
 };
 
 /// out[i] += row i . v
-template <class T>
+template <class T, bool ShortRows>
 [[gnu::flatten]] void add_row_dots(const Block block, Shift shift, const double* v, double* out) {
-  const Index ahead = block.row_stride < lookahead ? lookahead + lanes * block.row_stride : 512;
+  const Index ahead = lookahead + lanes * block.row_stride;
   for_vectors(block.rows, [&](Index i, Index height) {
     Square sums{};
     Square row_shifts;
@@ -34,7 +34,7 @@ template <class T>
       const Vec factors = load_first(v + j, width);
       const Vec column_shifts = shift.of_columns(j, width);
       unroll<lanes>([&](std::size_t k) {
-        prefetch_ahead(rows[k] + j, ahead);
+        if (ShortRows) prefetch_ahead(rows[k] + j, ahead);
         const Vec values = load_first(rows[k] + j, width) - column_shifts - row_shifts[k];
         sums[k] = multiply_add(values, factors, sums[k]);
       });
@@ -43,12 +43,10 @@ template <class T>
   });
 }
 
-template <class T, Index Height>
+template <class T, bool ShortRows, Index Height>
 [[gnu::flatten]] void add_some_rows(const Block block, Index first, Shift shift, const double* r,
                                     double* out) {
-  // Short rows are over too soon to look ahead within, so the next ones are fetched instead.
-  const Index ahead =
-      block.cols * Index{sizeof(T)} > 4 * lookahead ? 512 : Height * block.row_stride;
+  const Index ahead = Height * block.row_stride;
   std::array<const T*, Height> rows;
   std::array<Vec, Height> factors;
   std::array<Vec, Height> row_shifts;
@@ -62,7 +60,7 @@ template <class T, Index Height>
     const Vec column_shifts = shift.of_columns(j, width);
     Vec total = load_first(out + j, width);
     unroll<Height>([&](std::size_t k) {
-      prefetch_ahead(rows[k] + j, ahead);
+      if (ShortRows) prefetch_ahead(rows[k] + j, ahead);
       const Vec values = load_first(rows[k] + j, width) - column_shifts - row_shifts[k];
       total = multiply_add(values, factors[k], total);
     });
@@ -70,13 +68,31 @@ template <class T, Index Height>
   });
 }
 
-/// out += sum_i r[i] row i, from row `first` on. The more rows at once, the fewer passes over `out`.
-template <class T, Index Height = 8>
-void add_weighted_rows(const Block& block, Shift shift, const double* r, double* out, Index first = 0) {
+/// out += sum_i r[i] row i, from row `first` on. The more rows at once, the fewer passes over
+/// `out`.
+template <class T, bool ShortRows, Index Height = 8>
+void add_weighted_rows(const Block& block, Shift shift, const double* r, double* out, Index first) {
   for (; first + Height <= block.rows; first += Height) {
-    add_some_rows<T, Height>(block, first, shift, r, out);
+    add_some_rows<T, ShortRows, Height>(block, first, shift, r, out);
   }
-  if constexpr (Height > 1) add_weighted_rows<T, Height / 2>(block, shift, r, out, first);
+  if constexpr (Height > 1) add_weighted_rows<T, false, Height / 2>(block, shift, r, out, first);
+}
+
+/// Long rows are streams that the hardware follows better by itself. Short ones need prefetching.
+template <class T>
+bool has_short_rows(const Block& block) {
+  return block.cols * Index{sizeof(T)} < lookahead / 2;
+}
+
+template <class T>
+void dot_rows(const Block& block, Shift shift, const double* v, double* out) {
+  (has_short_rows<T>(block) ? add_row_dots<T, true> : add_row_dots<T, false>)(block, shift, v, out);
+}
+
+template <class T>
+void weigh_rows(const Block& block, Shift shift, const double* r, double* out) {
+  (has_short_rows<T>(block) ? add_weighted_rows<T, true>
+                            : add_weighted_rows<T, false>)(block, shift, r, out, 0);
 }
 
 const double* advance(const double* optional, Index offset) {
@@ -89,10 +105,10 @@ void add_product(const Block& block, const double* shift, const double* v, doubl
   for_plain_pieces(
       block,
       [&]<class T>(const Block& rows, T, Index row, Index col) {
-        add_row_dots<T>(rows, {.by_column = advance(shift, col)}, v + col, out + row);
+        dot_rows<T>(rows, {.by_column = advance(shift, col)}, v + col, out + row);
       },
       [&]<class T>(const Block& columns, T, Index row, Index col) {
-        add_weighted_rows<T>(columns, {.by_row = advance(shift, col)}, v + col, out + row);
+        weigh_rows<T>(columns, {.by_row = advance(shift, col)}, v + col, out + row);
       });
 }
 
@@ -100,10 +116,10 @@ void add_transposed_product(const Block& block, const double* shift, const doubl
   for_plain_pieces(
       block,
       [&]<class T>(const Block& rows, T, Index row, Index col) {
-        add_weighted_rows<T>(rows, {.by_column = advance(shift, col)}, r + row, out + col);
+        weigh_rows<T>(rows, {.by_column = advance(shift, col)}, r + row, out + col);
       },
       [&]<class T>(const Block& columns, T, Index row, Index col) {
-        add_row_dots<T>(columns, {.by_row = advance(shift, col)}, r + row, out + col);
+        dot_rows<T>(columns, {.by_row = advance(shift, col)}, r + row, out + col);
       });
 }
 

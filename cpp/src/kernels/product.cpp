@@ -47,7 +47,8 @@ void multiply_packed(const Matrix& x, const double* shift, const MatrixView& v, 
                      const Execution& execution, const std::function<void(Range, Index)>& finish) {
   const Index height = (v.cols() > 256 ? 3 : 7) * tile_width;
   const Panel factors = pack_whole(v);
-  execution.for_ranges(x.rows(), 8 * height, flops_of(x, v.cols()), [&](Range task) {
+  const Index piece = std::min(8 * height, round_up(x.rows() / 2 + 1, tile_width));
+  execution.for_ranges(x.rows(), piece, flops_of(x, v.cols()), [&](Range task) {
     const Index room = std::min(height, round_up(task.count, lanes));
     MatrixXd block = MatrixXd::Zero(room, std::min(depth, x.cols()));
     MatrixXd sums(room, round_up(v.cols(), lanes));

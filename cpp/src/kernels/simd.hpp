@@ -192,7 +192,8 @@ inline DoubleDouble sum_lanes(Pair<Vec> values) {
 template <std::size_t Width>
 [[gnu::always_inline]] inline void exchange_runs(Vec& a, Vec& b) {
   [&]<std::size_t... Lane>(std::index_sequence<Lane...>) {
-    const Vec even = __builtin_shufflevector(a, b, ((Lane & Width) ? Lane - Width + lanes : Lane)...);
+    const Vec even =
+        __builtin_shufflevector(a, b, ((Lane & Width) ? Lane - Width + lanes : Lane)...);
     b = __builtin_shufflevector(a, b, ((Lane & Width) ? Lane + lanes : Lane + Width)...);
     a = even;
   }(std::make_index_sequence<lanes>{});
