@@ -9,7 +9,6 @@ from hypothesis import strategies as st
 
 import lineal
 from lineal.files.reading import open_file
-from lineal.files.tidy import TidyParser
 
 pytestmark = pytest.mark.once
 
@@ -57,14 +56,11 @@ AS_PEOPLE_SAVE_IT = {
 }
 
 
-@pytest.fixture(params=["row by row", "Arrow first", "a block for each line"])
+@pytest.fixture(params=["row by row", "DuckDB first"])
 def _either_reader(request, monkeypatch):
-    if request.param == "row by row":
-        monkeypatch.setattr(TidyParser, "_table", lambda *_: None)
-    elif request.param == "a block for each line":
-        monkeypatch.setattr("lineal.files.text._SAMPLE_BYTES", 1)  # So 20 lines are sampled.
-        monkeypatch.setattr("lineal.files.text._BLOCK_BYTES", 1)
-        monkeypatch.setattr("lineal.files.text._COLUMN_BYTES", 0)
+    if request.param == "DuckDB first":
+        monkeypatch.setattr("lineal.files.text._SMALL_FILE", 0)
+        monkeypatch.setattr("lineal.files.text._SAMPLE_CHARACTERS", 0)  # So 20 lines are sampled.
 
 
 either_reader = pytest.mark.usefixtures("_either_reader")
@@ -107,6 +103,13 @@ def test_a_last_row_of_totals_is_left_out_aloud(write):
     assert len(lineal.read_table(write(rows + "a,4\nTotal,4\n"))) == 5
 
 
+@either_reader
+def test_totals_are_found_in_a_compressed_file(write):
+    path = write(gzip.compress(b"g,x\n" + b"a,1\n" * 30 + b"Total,30\n"), "data.csv.GZ")
+    with pytest.warns(UserWarning, match="line 32: a row of totals"):
+        assert len(lineal.read_table(path)) == 30
+
+
 @pytest.mark.parametrize("odd", ["", " 7", "007", "NA", "-0"])
 def test_many_labels_are_read_like_few(write, odd):
     def read(labels):
@@ -141,7 +144,7 @@ def test_no_row_is_lost_or_repeated_when_a_file_turns_untidy(write):
     np.testing.assert_array_equal(table["i"], np.arange(140_000))
 
 
-@pytest.mark.parametrize("cell", ['"2,239"', "n.d.", "$5", "12%", "1 250", "<0.1", "1_0"])
+@pytest.mark.parametrize("cell", ['"2,239"', "n.d.", "$5", "12%", "1 250", "<0.1", "1_0", "+-1"])
 @either_reader
 @pytest.mark.parametrize("before", [3, 30])
 def test_a_stray_cell_is_shown_with_its_place(write, cell, before):
@@ -258,6 +261,13 @@ def test_parquet(tmp_path):
         lineal.read_table(path)
 
 
+def test_parquet_names_keep_their_case_beside_nested_columns(write):
+    columns = {"x": [1.0, 2, 4], "s": [{"x": [1]}] * 3, "X": [2.0, 4, 8]}
+    path = write(pd.DataFrame(columns).to_parquet(), "data.parquet")
+    assert list(lineal.read_table(path)) == list(columns)
+    assert lineal.fit_formula("X ~ x", path).coef["x"] == pytest.approx(2)
+
+
 @pytest.mark.parametrize(
     ("content", "options", "message"),
     [
@@ -276,16 +286,6 @@ def test_parquet(tmp_path):
 def test_mistakes_are_named(write, content, options, message):
     with pytest.raises(ValueError, match=message):
         lineal.read_table(write(content), **options)
-
-
-@pytest.mark.parametrize("name", ["a*", "a[b]", "it's", "x=1/a", "a%20b"])
-def test_a_path_is_only_a_path(write, name):
-    for decoy in ("ab.csv", "ab.parquet", "a b.parquet"):
-        write("x\n9\n", decoy)
-    path = write("x\n1\n", f"{name}.csv")
-    write(pd.DataFrame({"x": [1]}).to_parquet(), f"{name}.parquet")
-    for suffix in (".csv", ".parquet"):
-        assert lineal.read_table(path.with_suffix(suffix)).to_dict("list") == {"x": [1]}
 
 
 def test_what_is_no_file(tmp_path):

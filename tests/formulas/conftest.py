@@ -12,6 +12,4 @@ def table():
 def short_batches(monkeypatch):
     """Tables and text files come in batches of a few rows."""
     monkeypatch.setattr("lineal.files.frames._BATCH_ROWS", 37)
-    monkeypatch.setattr("lineal.files.file.batch_rows", lambda _: 16)
-    monkeypatch.setattr("lineal.files.text._BLOCK_BYTES", 1000)
-    monkeypatch.setattr("lineal.files.text._COLUMN_BYTES", 0)
+    monkeypatch.setattr("lineal.files.untidy._HELD_CELLS", 1)

@@ -240,8 +240,7 @@ def test_a_long_file_is_streamed_and_shows_progress(form, long_table, tmp_path, 
     path = tmp_path / f"[red]long.{form.lower()}"
     getattr(FORMS["Polars"](long_table, None), f"write_{form.lower()}")(path)
     expected = lineal.fit_formula("y ~ scale(x) + g", long_table)
-    monkeypatch.setattr("lineal.files.file._BATCH_CELLS", 2**15)
-    monkeypatch.setattr("lineal.files.text._BLOCK_BYTES", 2**16)
+    monkeypatch.setattr("lineal.files.engine._BATCH_CELLS", 2**15)
     monkeypatch.setattr("sys.stderr", terminal := Terminal())
     monkeypatch.setenv("TERM", "xterm")
     fit = lineal.fit_formula("y ~ scale(x) + g", path)

@@ -13,9 +13,15 @@ from lineal.files.source import Column
 _PLAIN = {"number": r"^(0|-?[1-9][0-9]{0,17})$", "text": r"^[!-~]([ -~]*[!-~])?$"}
 
 
+def encode(cells: Any) -> Any:
+    """Python's or Arrow's texts, as an Arrow dictionary."""
+    arrow = require("pyarrow", "cli")
+    return arrow.array(cells, arrow.string()).dictionary_encode()
+
+
 def read_categories(cells: Any, kind: Kind, style: NumberStyle, as_label: bool) -> Column:
-    """From an Arrow column of dictionaries. Flags become booleans, unless ``as_label``."""
-    cells = cells.combine_chunks()
+    """Flags become booleans, unless ``as_label``."""
+    cells = encode(cells)
     codes, distinct = cells.indices.to_numpy(), cells.dictionary
     if _are_plain(distinct, kind):
         keys = distinct.cast("int64") if kind == "number" else distinct

@@ -11,7 +11,7 @@ Kind: TypeAlias = Literal["number", "flag", "text"]
 
 MISSING = frozenset({"", "na", "n/a", "#n/a", "<na>", "nan", "null", "\\n"})
 # Among text, these could be the names of categories.
-MISSING_NUMBER = MISSING | {"none", "n.a.", ".", "-", "--", "–", "\N{EM DASH}", "?"}
+_MISSING_NUMBER = MISSING | {"none", "n.a.", ".", "-", "--", "–", "\N{EM DASH}", "?"}
 _FLAGS = {"true": True, "false": False}
 
 _SIGN = r"[-+−]?"
@@ -30,7 +30,7 @@ _WHOLE = re.compile(r"[-+]?\d{1,30}")
 
 
 def is_missing(cell: str, kind: Kind = "number") -> bool:
-    return cell.lower() in (MISSING_NUMBER if kind == "number" else MISSING)
+    return cell.lower() in (_MISSING_NUMBER if kind == "number" else MISSING)
 
 
 def looks_like_number(cell: str) -> bool:

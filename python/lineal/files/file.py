@@ -1,34 +1,13 @@
 """What all files share: a progress bar, and noticing a change between passes."""
 
 import sys
-from collections.abc import Collection, Iterable, Iterator, Sequence
+from collections.abc import Collection, Iterator, Sequence
 from contextlib import ExitStack
 from pathlib import Path
 from typing import Any
 
 from lineal._optional import require
 from lineal.files.source import Columns, Source, count_rows
-
-_BATCH_CELLS = 2**21
-_FEWEST_ROWS = 2048
-
-
-def batch_rows(width: int) -> int:
-    """About how many rows to read at a time, of this many columns."""
-    return max(_BATCH_CELLS // width, _FEWEST_ROWS)
-
-
-def regroup(tables: Iterable[Any]) -> Iterator[Any]:
-    """Join Arrow tables until they make a batch."""
-    join = require("pyarrow", "cli").concat_tables
-    held: list[Any] = []
-    for table in filter(len, tables):
-        held.append(table)
-        if sum(map(len, held)) >= batch_rows(table.num_columns):
-            yield join(held)
-            held = []
-    if held:
-        yield join(held)
 
 
 class File(Source):

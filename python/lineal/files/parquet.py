@@ -1,58 +1,63 @@
 """Parquet files."""
 
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Any
 
-from lineal import _core
 from lineal._optional import require
-from lineal.files.file import File, batch_rows, regroup
+from lineal.files import engine
+from lineal.files.file import File
 from lineal.files.frames import read_series
 from lineal.files.source import Columns
 
-# With a buffer, Arrow holds this much of each column at a time, and not a whole row group.
-_BUFFER_BYTES = 2**16
+
+def _column_names(schema: Iterable[tuple[str, int | None]]) -> Iterator[str]:
+    """From the names below the schema's root, depth first, each with its number of children."""
+    nested = 0
+    for name, children in schema:
+        if nested:
+            nested -= 1
+        else:
+            yield name
+        nested += children or 0
 
 
 class ParquetFile(File):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        with self._open() as file:
-            self._schema = file.schema_arrow
-            self.names = self._schema.names
-            self.expected_rows = file.metadata.num_rows
+        with self._naming_the_file(), engine.connect(self.path) as connection:
+            quoted = engine.quote_path(self.path)
+            self._table = f"read_parquet({quoted}, hive_partitioning = false)"
+            # The table itself renames columns that differ only in letter case.
+            schema = connection.execute(f"SELECT name, num_children FROM parquet_schema({quoted})")
+            self.names = list(_column_names(schema.fetchall()[1:]))
+            counted = connection.execute(f"SELECT count(*) FROM {self._table}")
+            (self.expected_rows,) = counted.fetchone()
 
     @contextmanager
-    def _open(self, **options: Any) -> Iterator[Any]:
-        arrow, parquet = require("pyarrow", "cli"), require("pyarrow.parquet", "cli")
-        with arrow.OSFile(str(self.path)) as handle:
-            try:
-                yield parquet.ParquetFile(
-                    handle, buffer_size=_BUFFER_BYTES, pre_buffer=False, **options
-                )
-            except (arrow.ArrowInvalid, arrow.ArrowNotImplementedError, OSError) as error:
-                reason = str(error).partition("\n")[0]
-                raise ValueError(f"{self.name} cannot be read as Parquet: {reason}") from error
+    def _naming_the_file(self) -> Iterator[None]:
+        try:
+            yield
+        except engine.EngineError as error:
+            raise ValueError(f"{self.name} cannot be read as Parquet: {error}") from error
 
     def _read(self, names: Sequence[str], labels: Collection[str]) -> Iterator[Columns]:
-        text = [
-            name for name in names if self._schema.field(name).type in ("string", "large_string")
-        ]
-        with self._open(read_dictionary=text) as file:
-            # Arrow ends a batch with each row group, which may be short.
-            parts = file.iter_batches(batch_rows(len(names)), columns=names)
-            for table in regroup(map(require("pyarrow", "cli").table, parts)):
-                yield {name: read_series(table[name], name, name in labels) for name in names}
+        # Columns go by position, so that no name is ever part of a query.
+        position = {name: j for j, name in enumerate(self.names, start=1)}
+        with self._naming_the_file():
+            for arrays in engine.stream(self.path, [f"#{position[n]}" for n in names], self._table):
+                pairs = zip(names, arrays, strict=True)
+                yield {name: read_series(array, name, name in labels) for name, array in pairs}
 
     def read_all(self, text: Collection[str]) -> Any:
+        require("pyarrow", "cli")
         self.require(self.names)
-        with self._open() as file:
-            size = 8.0 * file.metadata.num_rows * len(self.names)
-            _core.require_memory(size, f"the rows of {self.name}")
-            return file.read().to_pandas(
-                ignore_metadata=True, date_as_object=False, self_destruct=True
-            )
+        self.require_memory(8.0 * len(self.names), 1, f"the rows of {self.name}")
+        with self._naming_the_file(), engine.connect(self.path) as connection:
+            table = connection.sql(f"FROM {self._table}").to_arrow_table()
+        table = table.rename_columns(self.names)
+        return table.to_pandas(date_as_object=False, self_destruct=True)
 
     def locate(self, row: int) -> str:
         return f"{self.name}, row {row}"

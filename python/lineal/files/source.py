@@ -54,6 +54,7 @@ class Source:
 
     def require_memory(self, size: float, rows_read: int, purpose: str) -> None:
         """Refuse a job that holds this many bytes so far, if they will not fit after all rows."""
+        purpose = purpose.encode(errors="backslashreplace").decode()  # A path may not be text.
         _core.require_memory(size * max((self.expected_rows or 0) / rows_read, 1), purpose)
 
     def _suggest(self, name: str) -> str:

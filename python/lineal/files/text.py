@@ -1,38 +1,37 @@
 """Delimited text files.
 
-The first lines show how a file is written. It is then read in blocks: tidy ones side by side and
-straight into float64, and any other row by row.
+The first lines show how a file is written. DuckDB then reads it for as long as it is tidy, and the
+rest is read row by row.
 """
 
 import itertools
-from collections.abc import Collection, Iterable, Iterator, Sequence
-from contextlib import closing, contextmanager
+from collections.abc import Collection, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 import pandas as pd
 
-from lineal._optional import require
 from lineal._types import Floats
-from lineal.files.blocks import is_compressed, read_blocks
-from lineal.files.categories import read_categories
+from lineal.files.categories import encode, read_categories
 from lineal.files.cells import Kind, NumberStyle, kind_of
-from lineal.files.file import File, regroup
+from lineal.files.engine import EngineError
+from lineal.files.file import File
 from lineal.files.layout import find_decimal, find_layout
-from lineal.files.records import sample_records
+from lineal.files.lines import is_compressed, read_lines
+from lineal.files.records import Record, sample_records
 from lineal.files.source import Column, Columns, count_rows
 from lineal.files.spaeth import find_spaeth_layout
 from lineal.files.tidy import TidyParser
 from lineal.files.untidy import UntidyParser
 
-# The sample ends when it has both this many lines and about this many bytes.
+# The sample ends when it has both this many lines and this many characters.
 _SAMPLE_LINES = 20
-_SAMPLE_BYTES = 2**15
+_SAMPLE_CHARACTERS = 2**15
 
-# Enough for the cost of a call to be small, and that of each column.
-_BLOCK_BYTES = 2**21
-_COLUMN_BYTES = 2**12
+# Up to this many bytes, a file is read before DuckDB could have started.
+_SMALL_FILE = 2**17
 
 
 class TextFile(File):
@@ -70,20 +69,23 @@ class TextFile(File):
         ]
         self.names = [name for name, _ in columns]
         self._position = dict(columns)
+        size = self.path.stat().st_size
         if not is_compressed(self.path):
-            self.expected_rows = len(lines) * self.path.stat().st_size // sum(map(len, lines))
+            self.expected_rows = len(lines) * size // sum(map(len, lines))
+        self._tidy = TidyParser(self.path, lines, layout, self._style, self._sample)
         self._untidy = UntidyParser(self.name, layout, self._style, self._sample)
-        #: The line at which to start looking for a row, for the first row of each block so far.
-        self._line_of_row = {0: layout.skip + 1}
+        # DuckDB needs an extension for other encodings.
+        self._may_be_tidy = (
+            size > _SMALL_FILE and encoding in ("utf-8", "utf-8-sig") and self._tidy.suits()
+        )
 
     def _sample_lines(self, skip: int) -> list[str]:
-        lines: list[str] = []
-        blocks = read_blocks(self.path, self._encoding, _SAMPLE_BYTES)
-        with self._naming_the_file(), closing(blocks):
-            for block in blocks:
-                lines += block.lines()
-                sample = lines[skip:]
-                if len(sample) >= _SAMPLE_LINES and 2 * sum(map(len, sample)) >= _SAMPLE_BYTES:
+        lines, size = [], 0
+        with self._naming_the_file(), closing(read_lines(self.path, self._encoding)) as source:
+            for line in source:
+                lines.append(line)
+                size += len(line) if len(lines) > skip else 0
+                if len(lines) >= skip + _SAMPLE_LINES and size >= _SAMPLE_CHARACTERS:
                     break
         return lines
 
@@ -128,22 +130,22 @@ class TextFile(File):
         return pd.DataFrame({name: _join(parts.pop(name)) for name in self.names}, copy=False)
 
     def locate(self, row: int) -> str:
-        start = max(known for known in self._line_of_row if known <= row)
-        skip = self._line_of_row[start] - 1
-        with closing(read_blocks(self.path, self._encoding, _BLOCK_BYTES, skip)) as blocks:
-            record = next(itertools.islice(self._untidy.split(blocks), row - start, None))
-        return f"{self.name}, line {record.line}"
+        return f"{self.name}, line {next(self._records(row)).line}"
+
+    def _records(self, start: int) -> Iterator[Record]:
+        records = self._untidy.split(read_lines(self.path, self._encoding))
+        return itertools.islice(records, start, None)
 
     def _read(self, names: Sequence[str], labels: Collection[str]) -> Iterator[Columns]:
         with self._naming_the_file():
             kinds = {name: self._kind(name) for name in names}
             numeric = {name for name in names if kinds[name] == "number" and name not in labels}
-            for table in regroup(self._scan(names, numeric)):
+            for run in self._scan(names, numeric):
                 yield {
-                    name: _floats(cells)
+                    name: cells
                     if name in numeric
                     else read_categories(cells, kinds[name], self._style, name in labels)
-                    for name, cells in zip(names, table.columns, strict=True)
+                    for name, cells in zip(names, run, strict=True)
                 }
 
     def _kind(self, name: str) -> Kind:
@@ -151,38 +153,21 @@ class TextFile(File):
         position = self._position[name]
         kind = self._kinds[position]
         if kind is None:
-            distinct = (table[0].combine_chunks().dictionary for table in self._scan([name], ()))
+            distinct = (encode(cells).dictionary for (cells,) in self._scan([name], ()))
             kinds = (kind_of(map(str.strip, cells.to_pylist())) for cells in distinct)
             kind = self._kinds[position] = next(filter(None, kinds), None) or "number"
         return kind
 
-    def _scan(self, names: Sequence[str], numeric: Collection[str]) -> Iterator[Any]:
-        """Arrow tables, with floats for the ``numeric`` columns and cells for the others."""
-        arrow, layout = require("pyarrow", "cli"), self._layout
-        text = arrow.dictionary(arrow.int32(), arrow.string())
-        positions = {name: self._position[name] for name in names}
-        types = {str(j): arrow.float64() if n in numeric else text for n, j in positions.items()}
-        tidy = TidyParser(layout.delimiter, self._style.decimal, len(layout.names), types)
-        size = max(_BLOCK_BYTES, _COLUMN_BYTES * len(names))
-        blocks = read_blocks(self.path, self._encoding, size, layout.skip)
-        n_rows = 0
-        with closing(blocks), closing(tidy.parse(blocks)) as parsed:
-            for block, whole in parsed:
-                self._line_of_row[n_rows] = block.first_line
-                tables: Iterable[Any] = [whole]
-                if whole is None or self._untidy.ends_with_total(block):
-                    runs = self._untidy.parse(block, (b for b, _ in parsed), positions, numeric)
-                    tables = (arrow.table(run, schema=arrow.schema(types)) for run in runs)
-                for table in tables:
-                    n_rows += len(table)
-                    yield table
-        if layout.n_rows not in (None, n_rows):
-            raise ValueError(f"it declares {layout.n_rows} rows but has {n_rows}")
-
-
-def _floats(column: Any) -> Floats:
-    """Arrow's own conversion of several chunks is slow, for it looks for nulls in all."""
-    return np.concatenate([chunk.to_numpy(zero_copy_only=False) for chunk in column.chunks])
+    def _scan(self, names: Sequence[str], numeric: Collection[str]) -> Iterator[list[Any]]:
+        """Runs of rows, as floats for the ``numeric`` columns and as cells for the others."""
+        positions, done = {name: self._position[name] for name in names}, 0
+        if self._may_be_tidy and not self._untidy.is_total_line(self._tidy.survey.last_line):
+            with suppress(EngineError):
+                for run in self._tidy.parse(positions, numeric):
+                    done += len(run[0])
+                    yield run
+                return
+        yield from self._untidy.parse(self._records(done), positions, numeric)
 
 
 def _join(parts: list[Column]) -> Any:

@@ -1,107 +1,98 @@
-"""Arrow's parser, for the blocks that it reads just as `split_records` would."""
+"""DuckDB's parser, for the rows that it reads just as the row-by-row parser would."""
 
-import functools
-import re
-from collections import deque
-from collections.abc import Generator, Iterable, Mapping
-from concurrent.futures import Future, ThreadPoolExecutor
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
-import numpy as np
-
-from lineal import _core
-from lineal._optional import require
-from lineal.files.blocks import Block
-from lineal.files.cells import MISSING_NUMBER
-
-_MOST_THREADS = 8  # Reading takes one thread, which cannot feed more.
-
-_NULLS = sorted(
-    {"NaN", *(case(cell) for cell in MISSING_NUMBER for case in (str.lower, str.upper, str.title))}
-)
+from lineal.files import engine
+from lineal.files.cells import NumberStyle, is_missing
+from lineal.files.layout import Layout
+from lineal.files.lines import LONGEST_LINE, Survey, is_compressed, survey
 
 
 class TidyParser:
-    """Parses blocks side by side.
+    """Parses one UTF-8 file, in parallel and straight into float64.
 
     Args:
-        width: The number of cells in a row.
-        types: The Arrow type of each column that is wanted, by the text of its position.
+        lines: The file's first lines.
+        sample: The first cells of each column.
     """
 
-    def __init__(self, delimiter: str, decimal: str, width: int, types: Mapping[str, Any]) -> None:
-        self._arrow, csv = require("pyarrow", "cli"), require("pyarrow.csv", "cli")
-        self._delimiter = delimiter.encode()
-        self._empty_row = re.compile(rb'\n[ \t"%s]+\n' % re.escape(self._delimiter))
-        self._read = None
-        if delimiter.isascii():
-            self._read = functools.partial(
-                csv.read_csv,
-                read_options=csv.ReadOptions(
-                    column_names=list(map(str, range(width))), use_threads=False, block_size=2**30
-                ),
-                parse_options=csv.ParseOptions(delimiter=delimiter, newlines_in_values=True),
-                convert_options=csv.ConvertOptions(
-                    include_columns=list(types),
-                    column_types=types,
-                    null_values=_NULLS,
-                    decimal_point=decimal,
-                ),
-            )
+    def __init__(
+        self,
+        path: Path,
+        lines: Sequence[str],
+        layout: Layout,
+        style: NumberStyle,
+        sample: Sequence[Sequence[str]],
+    ) -> None:
+        self._path, self._layout, self._style, self._sample = path, layout, style, sample
+        self._heading = lines[: layout.skip]
+        self._endings = {line[len(line.rstrip("\r\n")) :] for line in lines} - {""}
 
-    def parse(self, blocks: Iterable[Block]) -> Generator[tuple[Block, Any]]:
-        """Each block in order, with its Arrow table, or with None if it is untidy."""
-        threads = min(_core.default_thread_count(), _MOST_THREADS)
-        with ThreadPoolExecutor(threads) as pool:
-            ahead: deque[Future[tuple[Block, Any]]] = deque()
-            for block in blocks:
-                ahead.append(pool.submit(lambda block: (block, self._table(block.data)), block))
-                if len(ahead) > 2 * threads:
-                    yield ahead.popleft().result()
-            while ahead:
-                yield ahead.popleft().result()
+    def suits(self) -> bool:
+        """Whether the first lines leave DuckDB a chance."""
+        # It ignores where thousands marks stand, and miscounts the lines to skip if their endings
+        # differ or a quoted cell runs across them.
+        return (
+            self._layout.delimiter != " "
+            and self._style.thousands is None
+            and len(self._endings) == 1
+            and not any(line.count('"') % 2 for line in self._heading)
+        )
 
-    def _table(self, data: bytes) -> Any:
-        if self._read is None or (b'"' in data and not self._has_plain_quotes(data)):
-            return None
-        if self._delimiter == b" ":
-            data = data.replace(b"\r\n", b"\n").replace(b"\r", b"\n")
-            squeezed = _squeeze(data)
-            if b"#" in data or (b'"' in data and squeezed != data):
-                return None  # A line may be a comment, or the blanks may be part of a cell.
-            data = squeezed
-        try:
-            table = self._read(self._arrow.py_buffer(data))
-        except self._arrow.ArrowInvalid:
-            return None
-        return None if self._has_empty_row(table, data) else table
+    @cached_property
+    def survey(self) -> Survey:
+        return survey(self._path, len("".join(self._heading).encode()))
 
-    def _has_plain_quotes(self, data: bytes) -> bool:
-        """Whether quotes enclose whole cells. Arrow lets any other pass, and may swallow rows."""
-        codes = np.frombuffer(data, np.uint8)
-        quotes = np.flatnonzero(codes == ord('"'))
-        may_adjoin = np.zeros(256, dtype=bool)
-        may_adjoin[list(b'"\r\n' + self._delimiter)] = True
-        outside = codes.take(np.concatenate([quotes[::2] - 1, quotes[1::2] + 1]), mode="clip")
-        return len(quotes) % 2 == 0 and bool(may_adjoin.take(outside).all())
+    def parse(self, positions: Mapping[str, int], numeric: Collection[str]) -> Iterator[list[Any]]:
+        """Runs of rows, as floats for the ``numeric`` columns and as Arrow's text for the others.
 
-    def _has_empty_row(self, table: Any, data: bytes) -> bool:
-        """Whether a line holds only separators, which Arrow takes for a row of missing values."""
-        numbers = [column for column in table.columns if column.type == self._arrow.float64()]
-        if not all(column.null_count for column in numbers):
-            return False
-        if numbers and not np.all([np.isnan(column.to_numpy()) for column in numbers], 0).any():
-            return False
-        return self._empty_row.search(b"\n%s\n" % data.replace(b"\r", b"\n")) is not None
+        Raises `engine.EngineError` in place of the first run that is untidy.
+        """
+        # Columns go by position, so that no name is ever part of a query.
+        numbers = [j for name, j in positions.items() if name in numeric]
+        texts = [j for name, j in positions.items() if name not in numeric]
+        values = {j: f"c{j}" for j in positions.values()}
 
+        # An empty row must be told from one whose chosen cells are missing. Nearly always, one of
+        # these cells or the first holds something; if not, the whole row has to be looked at.
+        empty = [f"c{j} IS NULL" for j in numbers]
+        empty += [f"coalesce(trim(c{j}), '') = ''" for j in sorted({*texts, 0} - {*numbers})]
+        doubts = [" AND ".join(empty)]
+        # DuckDB misses a quote that follows several spaces.
+        doubts += [f"""(c{j} LIKE ' %' AND ltrim(c{j}) LIKE '"%')""" for j in texts]
+        # It also takes 1_0 and +-1 for numbers, so where they may occur, the text is seen first.
+        if self.survey.has_odd_marks:
+            for j in numbers:
+                doubts += [f"contains(c{j}, '{mark}')" for mark in ("_", "+-")]
+                if self._style.decimal == ",":
+                    doubts.append(f"contains(c{j}, '.')")
+                    values[j] = f"replace(c{j}, ',', '.')"
+                values[j] += "::DOUBLE"
 
-def _squeeze(data: bytes) -> bytes:
-    """With one space between cells, and none at the ends of a line."""
-    codes = np.frombuffer(b"\n%s\n" % data.replace(b"\t", b" "), np.uint8)
-    # First go the spaces that follow a space or a line's end, and then those that precede one.
-    for neighbours in (slice(None, -2), slice(2, None)):
-        beside = codes[neighbours]
-        is_gap = (beside == ord(" ")) | (beside == ord("\n"))
-        if (spare := is_gap & (codes[1:-1] == ord(" "))).any():
-            codes = codes[np.r_[True, ~spare, True]]
-    return codes[1:-1].tobytes()
+        selected = [*values.values(), " OR ".join(doubts)]
+        for *arrays, doubtful in engine.stream(self._path, selected, self._table(numbers, texts)):
+            if doubtful.true_count:
+                raise engine.EngineError
+            yield [
+                array.to_numpy(zero_copy_only=False) if name in numeric else array
+                for name, array in zip(positions, arrays, strict=True)
+            ]
+
+    def _table(self, numbers: Sequence[int], texts: Sequence[int]) -> str:
+        layout, (ending,) = self._layout, self._endings
+        types = {f"c{j}": "VARCHAR" for j in range(len(layout.names))}
+        if not self.survey.has_odd_marks:
+            types |= {f"c{j}": "DOUBLE" for j in numbers}
+        cells = {cell for j in numbers for cell in self._sample[j]}
+        blanks = sorted({"", *filter(is_missing, cells)})
+        return f"""read_csv({engine.quote_path(self._path)}, columns = {types},
+            auto_detect = false, hive_partitioning = false, header = false,
+            compression = '{"gzip" if is_compressed(self._path) else "none"}',
+            skip = {layout.skip}, new_line = {ending!r}, max_line_size = {LONGEST_LINE // 8},
+            delim = {engine.quote_text(layout.delimiter)}, quote = '"', escape = '"',
+            decimal_separator = '{self._style.decimal}',
+            nullstr = [{", ".join(map(engine.quote_text, blanks))}]
+            {f", force_not_null = {[f'c{j}' for j in texts]}" if texts else ""})"""

@@ -1,14 +1,13 @@
 """The row-by-row parser, which copes with untidy rows and knows the line of each."""
 
 import itertools
-from collections.abc import Collection, Iterator, Mapping, Sequence
+from collections.abc import Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 
 import numpy as np
 
 from lineal._types import Floats
 from lineal.exceptions import warn
-from lineal.files.blocks import Block
 from lineal.files.cells import NumberStyle, is_total
 from lineal.files.layout import Layout
 from lineal.files.records import Record, sample_records, split_records, used_width
@@ -18,7 +17,7 @@ _HELD_CELLS = 2**17
 
 
 class UntidyParser:
-    """Parses the blocks of one file.
+    """Parses the lines of one file.
 
     Args:
         name: What a warning calls the file.
@@ -31,17 +30,10 @@ class UntidyParser:
         self._name, self._layout, self._style, self._sample = name, layout, style, sample
 
     def parse(
-        self,
-        block: Block,
-        later: Iterator[Block],
-        positions: Mapping[str, int],
-        numeric: Collection[str],
+        self, records: Iterator[Record], positions: Mapping[str, int], numeric: Collection[str]
     ) -> Iterator[list[Floats | Sequence[str]]]:
-        """Runs of rows, as floats for the ``numeric`` columns and as cells for the others.
-
-        It takes as many of the ``later`` blocks as it needs to end with a whole row.
-        """
-        records, size = self._rows(block, later), _HELD_CELLS // len(self._layout.names) + 1
+        """Runs of rows, as floats for the ``numeric`` columns and as cells for the others."""
+        size = max(_HELD_CELLS // len(self._layout.names), 16)
         while run := list(itertools.islice(records, size)):
             cells = list(zip(*(record.cells for record in run), strict=False))
             yield [
@@ -49,33 +41,22 @@ class UntidyParser:
                 for name, j in positions.items()
             ]
 
-    def split(self, blocks: Iterator[Block]) -> Iterator[Record]:
-        first = next(blocks)
-        lines = (line for block in itertools.chain([first], blocks) for line in block.lines())
-        if self._layout.n_rows is not None:
+    def split(self, lines: Iterable[str]) -> Iterator[Record]:
+        """The checked rows, from all the lines of the file."""
+        layout, count = self._layout, 0
+        lines = itertools.islice(lines, layout.skip, None)
+        if layout.n_rows is not None:
             lines = ("" if line.lstrip().startswith("#") else line for line in lines)
-        return split_records(lines, self._layout.delimiter, first.first_line)
-
-    def _rows(self, block: Block, later: Iterator[Block]) -> Iterator[Record]:
-        """The checked rows from this block on, up to the first that ends a block."""
-        end, total = 0, None
-
-        def blocks() -> Iterator[Block]:
-            nonlocal end
-            for each in itertools.chain([block], later):
-                end = each.last_line
-                yield each
-
-        for record in self.split(blocks()):
-            if total is not None:
-                yield self._checked(total)
-            total = record if self._is_total(record) else None
-            if total is None:
-                yield self._checked(record)
-                if record.last_line == end:
-                    return
-        if total is not None:
-            warn(f"{self._name}, line {total.line}: a row of totals is left out", UserWarning)
+        records = split_records(lines, layout.delimiter, layout.skip + 1)
+        for record, following in itertools.pairwise(itertools.chain(records, [None])):
+            assert record is not None
+            if following is None and count and self._is_total(record):
+                warn(f"{self._name}, line {record.line}: a row of totals is left out", UserWarning)
+                break
+            count += 1
+            yield self._checked(record)
+        if layout.n_rows not in (None, count):
+            raise ValueError(f"it declares {layout.n_rows} rows but has {count}")
 
     def _checked(self, record: Record) -> Record:
         found, width = len(record.cells), len(self._layout.names)
@@ -87,17 +68,13 @@ class UntidyParser:
             )
         return record
 
-    def ends_with_total(self, block: Block) -> bool:
-        last = sample_records([block.ending()], self._layout.delimiter, 0)
-        return any(self._is_total(record._replace(line=block.last_line)) for record in last)
+    def is_total_line(self, line: str) -> bool:
+        return any(map(self._is_total, sample_records([line], self._layout.delimiter, 0)))
 
     def _is_total(self, record: Record) -> bool:
         """Whether its first cell says so, in a column where that word is no ordinary category."""
-        cell = record.cells[0] or next(filter(None, record.cells))
-        if not is_total(cell) or record.line == self._layout.skip + 1:
-            return False
-        j = record.cells.index(cell)
-        return j < len(self._sample) and cell not in self._sample[j][:-1]
+        j, cell = next((j, cell) for j, cell in enumerate(record.cells) if cell)
+        return is_total(cell) and j < len(self._sample) and cell not in self._sample[j][:-1]
 
     def _numbers(self, cells: Sequence[str], name: str, records: list[Record]) -> Floats:
         if self._style == NumberStyle() and "_" not in "".join(cells):
