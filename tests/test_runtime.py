@@ -116,10 +116,11 @@ def test_more_than_two_billion_elements():
         "rng.random((50, 1_000_000), dtype='f4').T",
         "polars.DataFrame({str(j): rng.random(1_000_000) for j in range(50)})",
         "pandas.DataFrame({j: rng.random(1_000_000) for j in range(50)}, copy=False)",
+        "pandas.DataFrame(rng.random((1_000_000, 50)), copy=False)",
         "pyarrow.table({str(j): pyarrow.chunked_array(list(rng.random((4, 250_000))))"
         " for j in range(50)})",
     ],
-    ids=["C", "F", "polars", "pandas", "arrow"],
+    ids=["C", "F", "polars", "pandas", "pandas block", "arrow"],
 )
 def test_a_tall_fit_copies_nothing(data):
     growth = run_python(f"""

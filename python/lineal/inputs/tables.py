@@ -22,7 +22,7 @@ Chunks: TypeAlias = list[Numbers]
 # Reading a chunk in place costs more than copying this many rows.
 _SHORT_CHUNK = 1024
 
-# Polars copies a table within both these limits sooner than it gives a view of each column.
+# A library copies a table within both these limits sooner than it gives a view of each column.
 _SHORT_COLUMN = 4096
 _SMALL_TABLE = 2**21
 
@@ -128,65 +128,68 @@ def split_columns(table: Any) -> list[Any]:
 def read_column(column: Any, label: str) -> Chunks:
     """Nulls become NaN."""
     if is_pandas(column):
-        return [_read_pandas(column.values, label)]
+        return _read_pandas(column, label)
     return _read_polars(column, label) if is_polars(column) else _read_arrow(column, label)
 
 
 def read_columns(table: Any, names: Names, label: str) -> list[Chunks]:
     """All the columns of a table, which errors call by these names."""
     if is_pandas(table):
-        return _read_pandas_blocks(table, names, label)
-    if is_polars(table) and _is_quick_to_copy(table):
-        return [[table.to_numpy()]]
-    read = _read_polars if is_polars(table) else _read_arrow
+        whole, read = _pandas_as_array(table), _read_pandas
+    elif is_polars(table):
+        whole, read = _polars_as_array(table), _read_polars
+    else:
+        whole, read = None, _read_arrow
+    if whole is not None:
+        return [[read_array(whole, label)]]
     pairs = zip(names, split_columns(table), strict=True)
     return [read(column, f"{label}'s column {name!r}") for name, column in pairs]
 
 
-def _read_pandas_blocks(frame: Any, names: Names, label: str) -> list[Chunks]:
-    # pandas has no public way to its arrays but a Series for each column, at 30 times the cost.
-    blocks = frame._mgr.blocks
-    columns: list[Chunks] = [[]] * len(names)
-    for block in blocks:
-        values = block.values
-        if type(values) is not np.ndarray or values.dtype not in NATIVE_DTYPES:
-            for j, column in zip(block.mgr_locs, _rows_of(values), strict=True):
-                columns[j] = [_read_pandas(column, f"{label}'s column {names[j]!r}")]
-        elif len(blocks) == 1:
-            return [[read_array(frame.to_numpy(), label)]]
-        else:
-            values = values if values.flags.aligned else values.copy()
-            for k, j in enumerate(block.mgr_locs.as_array.tolist()):
-                columns[j] = [values[k]]
-    return columns
+def _is_quick_to_copy(shape: tuple[int, int], floats: set[str]) -> bool:
+    """Whether to read a table as one array, given the float types that its columns need."""
+    n_rows, width = shape
+    # A float32 column must stay one, since its precision counts in the rank.
+    is_uniform = floats in ({"Float32"}, {"Float64"})
+    return is_uniform and n_rows <= _SHORT_COLUMN and 0 < n_rows * width <= _SMALL_TABLE
 
 
-def _rows_of(values: Any) -> Any:
-    return values if values.ndim == 2 else [values]
+def _pandas_as_array(frame: Any) -> Any:
+    """The whole frame, if that is a view or a quick copy; else None."""
+    dtypes = set(frame.dtypes.tolist())
+    if not dtypes <= NATIVE_DTYPES:
+        return None
+    floats = {"Float32" if dtype == np.float32 else "Float64" for dtype in dtypes}
+    if _is_quick_to_copy(frame.shape, floats):
+        return frame.to_numpy(floats.pop().lower())
+    # pandas does not say whether it holds the frame as one array, but its first row shows it.
+    if len(dtypes) == 1 and np.may_share_memory(
+        frame.iloc[:1].to_numpy(), frame.iloc[:1, 0].values
+    ):
+        return frame.to_numpy()
+    return None
 
 
-def _read_pandas(values: Any, label: str) -> Numbers:
-    """The array behind one column."""
+def _polars_as_array(frame: Any) -> Any:
+    """The whole frame, if that is a quick copy; else None."""
+    types = {kind.__name__ for kind in set(map(type, frame.dtypes))}
+    floats = types - _POLARS_INTEGERS if "Float64" in types else types
+    return frame.to_numpy() if _is_quick_to_copy(frame.shape, floats) else None
+
+
+def _read_pandas(column: Any, label: str) -> Chunks:
+    values = column.values
     dtype = values.dtype
     if isinstance(dtype, np.dtype):
-        return read_array(values, label)
+        return [read_array(values, label)]
     if dtype.kind not in "fiub" and "decimal" not in dtype.name:
         raise refuse(label, "text" if "str" in dtype.name else f"values of type {dtype}")
     if hasattr(dtype, "pyarrow_dtype"):
-        return join_chunks(_read_arrow(values.__arrow_array__(), label))
+        return [join_chunks(_read_arrow(values.__arrow_array__(), label))]
     stored = getattr(dtype, "numpy_dtype", None)
     if stored in NATIVE_DTYPES and not values.isna().any():
-        return read_array(values.to_numpy(stored), label)
-    return read_array(values.to_numpy(np.float64, na_value=np.nan), label)
-
-
-def _is_quick_to_copy(frame: Any) -> bool:
-    n_rows, width = frame.shape
-    if n_rows > _SHORT_COLUMN or not 0 < n_rows * width <= _SMALL_TABLE:
-        return False
-    # A float32 column must stay one, since its precision counts in the rank.
-    types = {kind.__name__ for kind in set(map(type, frame.dtypes))}
-    return types == {"Float32"} or types - _POLARS_INTEGERS == {"Float64"}
+        return [read_array(values.to_numpy(stored), label)]
+    return [read_array(values.to_numpy(np.float64, na_value=np.nan), label)]
 
 
 def _read_polars(column: Any, label: str) -> Chunks:
