@@ -1,12 +1,14 @@
 """Writes measured figures between their markers in the README and the manual."""
 
 import re
+import statistics
+from collections import Counter
 from importlib.metadata import PackageNotFoundError, version
 
 import matplotlib
 from matplotlib.figure import Figure
 
-from benchmarks.ratios import format_ratio, markdown_table, outcomes
+from benchmarks.ratios import duration, format_ratio, markdown_table, outcomes
 from lineal import _core
 
 #: Each benchmark file's heading, in the manual's order.
@@ -20,7 +22,6 @@ SECTIONS = {
     "test_basis": "Basis functions",
     "test_files": "Files",
     "test_dask": "Dask",
-    "test_weak_spots": "Weak spots",
 }
 
 #: The jobs that the README repeats.
@@ -134,6 +135,43 @@ def speed(root, results):
         if result.ours["job"] in HEADLINES
     ]
     replace_block(root / "README.md", "speed", table(("Job", "Fastest peer", "Speed-up"), rows))
+
+
+def sweep(root, runs):
+    """`runs` has the sweep's results under each setting, the machine's own first."""
+
+    def ratios(run, feature):
+        found = [case["ratio"] for case in run["cases"] if case["feature"] == feature]
+        return f"{format_ratio(statistics.median(found))}, {format_ratio(min(found))}"
+
+    first = next(iter(runs.values()))
+    counts = Counter(case["feature"] for case in first["cases"])
+    summary = [
+        (feature, str(count), *(ratios(run, feature) for run in runs.values()))
+        for feature, count in counts.most_common()
+    ]
+    losses = {
+        name: [case for case in run["cases"] if case["ratio"] < 1] for name, run in runs.items()
+    }
+    summary.append(("Cases under 1×", "", *(str(len(cases)) for cases in losses.values())))
+    worst = [
+        (
+            f"{case['feature']}: {case['label']}",
+            duration(case["seconds"]),
+            case["peer"],
+            format_ratio(case["ratio"]),
+        )
+        for case in next(iter(losses.values()))
+    ]
+    growth = [
+        (name, f"{needed}×", f"{factor:.1f}×") for name, (needed, factor) in first["growth"].items()
+    ]
+    tables = (
+        table(("Median and worst ratio", "Cases", *runs), summary),
+        table((f"Under 1× with {next(iter(runs))}", "lineal", "Fastest peer", "Ratio"), worst),
+        table(("Ten times as many", "Arithmetic", "Time"), growth),
+    )
+    replace_block(root / "docs/performance.md", "sweep", "\n\n".join(tables))
 
 
 def accuracy(root, digits):

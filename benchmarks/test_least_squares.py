@@ -266,6 +266,7 @@ test_predict = race(
         prediction_job(
             "column-major, 1,000,000 × 50", partial(fitted, 1_000_000, 50, np.asfortranarray), 1, ()
         ),
+        prediction_job("in cache, 1,500 × 400", partial(fitted, 1500, 400), 1, ()),
         prediction_job("one row", partial(fitted, 1, 13), 10, ("scikit-learn",)),
     ]
 )

@@ -119,7 +119,10 @@ double unit_above(double magnitude) {
 
 VectorXd ColumnSummary::norms(bool centred) const {
   if (centred) return deviation;
-  return deviation.binaryExpr(mean, [](double a, double b) { return std::hypot(a, b); });
+  // Unlike std::hypot, this vectorises.
+  const Eigen::ArrayXd larger = deviation.cwiseMax(mean.cwiseAbs());
+  const auto ratio = deviation.cwiseMin(mean.cwiseAbs()).array() / larger.max(0x1p-1074);
+  return larger * (1 + ratio.square()).sqrt();
 }
 
 VectorXd ColumnSummary::scales(Scaling scaling, bool fit_intercept) const {

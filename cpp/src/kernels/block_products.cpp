@@ -6,77 +6,26 @@
 namespace lineal {
 namespace {
 
-/// What is subtracted from a block's entries: a number per row, per column, or nothing.
-struct Shift {
-  const double* by_row = nullptr;
-  const double* by_column = nullptr;
-
-  [[nodiscard]] Vec of_row(Index i) const { return broadcast(by_row != nullptr ? by_row[i] : 0.0); }
-  [[nodiscard]] Vec of_columns(Index j, Index count) const {
-    return by_column != nullptr ? load_first(by_column + j, count) : Vec{};
+/// What is subtracted from a block's entries: a number per row, or per column, or nothing.
+struct RowShift {
+  const double* values;
+  [[nodiscard]] Vec from(Vec entries, Index row, Index /*col*/, Index /*count*/) const {
+    return entries - values[row];
   }
 };
 
-/// out[i] += row i . v
-template <class T, bool ShortRows>
-[[gnu::flatten]] void add_row_dots(const Block block, Shift shift, const double* v, double* out) {
-  const Index ahead = lookahead + lanes * block.row_stride;
-  for_vectors(block.rows, [&](Index i, Index height) {
-    Square sums{};
-    Square row_shifts;
-    std::array<const T*, lanes> rows;
-    unroll<lanes>([&](std::size_t k) {
-      const Index row = i + std::min(static_cast<Index>(k), height - 1);
-      rows[k] = row_of<T>(block, row);
-      row_shifts[k] = shift.of_row(row);
-    });
-    for_vectors(block.cols, [&](Index j, Index width) {
-      const Vec factors = load_first(v + j, width);
-      const Vec column_shifts = shift.of_columns(j, width);
-      unroll<lanes>([&](std::size_t k) {
-        if (ShortRows) prefetch_ahead(rows[k] + j, ahead);
-        const Vec values = load_first(rows[k] + j, width) - column_shifts - row_shifts[k];
-        sums[k] = multiply_add(values, factors, sums[k]);
-      });
-    });
-    store_first(out + i, load_first(out + i, height) + sum_each(sums), height);
-  });
-}
-
-template <class T, bool ShortRows, Index Height>
-[[gnu::flatten]] void add_some_rows(const Block block, Index first, Shift shift, const double* r,
-                                    double* out) {
-  const Index ahead = Height * block.row_stride;
-  std::array<const T*, Height> rows;
-  std::array<Vec, Height> factors;
-  std::array<Vec, Height> row_shifts;
-  unroll<Height>([&](std::size_t k) {
-    const Index row = first + static_cast<Index>(k);
-    rows[k] = row_of<T>(block, row);
-    factors[k] = broadcast(r[row]);
-    row_shifts[k] = shift.of_row(row);
-  });
-  for_vectors(block.cols, [&](Index j, Index width) {
-    const Vec column_shifts = shift.of_columns(j, width);
-    Vec total = load_first(out + j, width);
-    unroll<Height>([&](std::size_t k) {
-      if (ShortRows) prefetch_ahead(rows[k] + j, ahead);
-      const Vec values = load_first(rows[k] + j, width) - column_shifts - row_shifts[k];
-      total = multiply_add(values, factors[k], total);
-    });
-    store_first(out + j, total, width);
-  });
-}
-
-/// out += sum_i r[i] row i, from row `first` on. The more rows at once, the fewer passes over
-/// `out`.
-template <class T, bool ShortRows, Index Height = 8>
-void add_weighted_rows(const Block& block, Shift shift, const double* r, double* out, Index first) {
-  for (; first + Height <= block.rows; first += Height) {
-    add_some_rows<T, ShortRows, Height>(block, first, shift, r, out);
+struct ColumnShift {
+  const double* values;
+  [[nodiscard]] Vec from(Vec entries, Index /*row*/, Index col, Index count) const {
+    return entries - load_first(values + col, count);
   }
-  if constexpr (Height > 1) add_weighted_rows<T, false, Height / 2>(block, shift, r, out, first);
-}
+};
+
+struct NoShift {
+  [[nodiscard]] static Vec from(Vec entries, Index /*row*/, Index /*col*/, Index /*count*/) {
+    return entries;
+  }
+};
 
 /// Long rows are streams that the hardware follows better by itself. Short ones need prefetching.
 template <class T>
@@ -84,19 +33,58 @@ bool has_short_rows(const Block& block) {
   return block.cols * Index{sizeof(T)} < lookahead / 2;
 }
 
-template <class T>
-void dot_rows(const Block& block, Shift shift, const double* v, double* out) {
-  (has_short_rows<T>(block) ? add_row_dots<T, true> : add_row_dots<T, false>)(block, shift, v, out);
+/// out[i] += row i . v
+template <class T, class Shift>
+[[gnu::flatten, gnu::noinline]] void add_row_dots(const Block block, Shift shift, const double* v,
+                                                  double* out) {
+  const Index ahead = lookahead + lanes * block.row_stride;
+  const bool prefetching = has_short_rows<T>(block);
+  for_vectors(block.rows, [&](Index i, Index height) {
+    Square sums{};
+    const auto row = [&](std::size_t k) { return i + std::min(static_cast<Index>(k), height - 1); };
+    for_vectors(block.cols, [&](Index j, Index width) {
+      if (prefetching) {
+        unroll<lanes>([&](std::size_t k) { prefetch_ahead(row_of<T>(block, row(k)) + j, ahead); });
+      }
+      const Vec factors = load_first(v + j, width);
+      unroll<lanes>([&](std::size_t k) {
+        const Vec entries = load_first(row_of<T>(block, row(k)) + j, width);
+        sums[k] = multiply_add(shift.from(entries, row(k), j, width), factors, sums[k]);
+      });
+    });
+    store_first(out + i, load_first(out + i, height) + sum_each(sums), height);
+  });
 }
 
-template <class T>
-void weigh_rows(const Block& block, Shift shift, const double* r, double* out) {
-  (has_short_rows<T>(block) ? add_weighted_rows<T, true>
-                            : add_weighted_rows<T, false>)(block, shift, r, out, 0);
+/// out += sum_i r[i] row i, from row `first` on. The more rows at once, the fewer passes over
+/// `out`.
+template <class T, Index Height = 8, class Shift>
+[[gnu::flatten, gnu::noinline]] void add_weighted_rows(const Block block, Shift shift,
+                                                       const double* r, double* out,
+                                                       Index first = 0) {
+  const bool prefetching = has_short_rows<T>(block);
+  for (; first + Height <= block.rows; first += Height) {
+    std::array<Vec, Height> factors;
+    unroll<Height>([&](Index k) { factors[k] = broadcast(r[first + k]); });
+    for_vectors(block.cols, [&](Index j, Index width) {
+      if (prefetching) {
+        unroll<Height>([&](Index k) { prefetch(row_of<T>(block, first + Height + k) + j); });
+      }
+      Vec total = load_first(out + j, width);
+      unroll<Height>([&](Index k) {
+        const Vec entries = load_first(row_of<T>(block, first + k) + j, width);
+        total = multiply_add(shift.from(entries, first + k, j, width), factors[k], total);
+      });
+      store_first(out + j, total, width);
+    });
+  }
+  if constexpr (Height > 1) add_weighted_rows<T, Height / 2>(block, shift, r, out, first);
 }
 
-const double* advance(const double* optional, Index offset) {
-  return optional != nullptr ? optional + offset : nullptr;
+/// Calls visit() with the shifts from `first` on as a Kind, or with none if they are null.
+template <class Kind, class Visit>
+void with_shift(const double* shift, Index first, Visit visit) {
+  shift != nullptr ? visit(Kind{shift + first}) : visit(NoShift{});
 }
 
 }  // namespace
@@ -105,10 +93,13 @@ void add_product(const Block& block, const double* shift, const double* v, doubl
   for_plain_pieces(
       block,
       [&]<class T>(const Block& rows, T, Index row, Index col) {
-        dot_rows<T>(rows, {.by_column = advance(shift, col)}, v + col, out + row);
+        with_shift<ColumnShift>(
+            shift, col, [&](auto some) { add_row_dots<T>(rows, some, v + col, out + row); });
       },
       [&]<class T>(const Block& columns, T, Index row, Index col) {
-        weigh_rows<T>(columns, {.by_row = advance(shift, col)}, v + col, out + row);
+        with_shift<RowShift>(shift, col, [&](auto some) {
+          add_weighted_rows<T>(columns, some, v + col, out + row);
+        });
       });
 }
 
@@ -116,10 +107,12 @@ void add_transposed_product(const Block& block, const double* shift, const doubl
   for_plain_pieces(
       block,
       [&]<class T>(const Block& rows, T, Index row, Index col) {
-        weigh_rows<T>(rows, {.by_column = advance(shift, col)}, r + row, out + col);
+        with_shift<ColumnShift>(
+            shift, col, [&](auto some) { add_weighted_rows<T>(rows, some, r + row, out + col); });
       },
       [&]<class T>(const Block& columns, T, Index row, Index col) {
-        dot_rows<T>(columns, {.by_row = advance(shift, col)}, r + row, out + col);
+        with_shift<RowShift>(
+            shift, col, [&](auto some) { add_row_dots<T>(columns, some, r + row, out + col); });
       });
 }
 

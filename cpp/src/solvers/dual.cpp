@@ -68,10 +68,22 @@ class DualSolver {
     return part;
   }
 
-  [[nodiscard]] VectorXd solve(const VectorView& y) const {
-    PairVector rhs = reachable(y);
-    rhs.words.array().colwise() /= units_.array();
-    return factor_.solve(rhs.view()).hi().cwiseQuotient(units_) / count_;
+  [[nodiscard]] MatrixXd solve(MatrixXd y, const Execution& execution) const {
+    const double flops = 16 * size_product(y.size(), y.rows());
+    execution.for_ranges(y.cols(), 8, flops, [&](Range targets) {
+      std::vector<PairVector> sides(targets.count);
+      std::vector<PairView> views(targets.count);
+      for (Index i = 0; i < targets.count; ++i) {
+        sides[i] = reachable(y.col(targets.first + i));
+        sides[i].words.array().colwise() /= units_.array();
+        views[i] = sides[i].view();
+      }
+      Index k = targets.first;
+      for (const PairVector& u : factor_.solve(views)) {
+        y.col(k++) = u.hi().cwiseQuotient(units_) / count_;
+      }
+    });
+    return y;
   }
 
  private:
@@ -151,8 +163,8 @@ std::optional<LeastSquaresFit> solve_dual(const Design& design, const LeastSquar
     MatrixXd u = MatrixXd::Zero(y.rows(), y.cols());
     MatrixXd coef = MatrixXd::Zero(p, y.cols());
     for (int round = 0; round < rounds; ++round) {
-      MatrixXd step = round == 0 ? y : y - design.times(coef) - penalty * u;
-      for (Index k = 0; k < y.cols(); ++k) step.col(k) = solver.solve(step.col(k));
+      const MatrixXd step =
+          solver.solve(round == 0 ? y : y - design.times(coef) - penalty * u, execution);
       u += step;
       coef += scales.asDiagonal() * (scales.asDiagonal() * design.transposed_times(step)).eval();
     }

@@ -1,0 +1,70 @@
+"""``python -m benchmarks.sweep [FILE]`` ranks every case by its ratio, or writes them as JSON."""
+
+import json
+import sys
+import tempfile
+import time
+import warnings
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.ratios import duration, format_ratio
+from benchmarks.sweep.cases import every_case
+from benchmarks.sweep.growth import GROWTH
+
+# There are hundreds of cases, so these are far shorter than the harness's.
+PAUSE = 0.1
+BUDGET = 0.03
+
+
+def best_time(call):
+    """The least time of two or more calls, and their result."""
+    times = []
+    while len(times) < 2 or sum(times[1:]) < BUDGET:
+        start = time.perf_counter()
+        result = call()
+        times.append(time.perf_counter() - start)
+    return min(times), result
+
+
+def measure(case):
+    time.sleep(PAUSE)
+    seconds, found = best_time(case.ours)
+    peers = {name: best_time(call) for name, call in case.peers.items()}
+    expected = np.asarray(case.answer(next(iter(peers.values()))[1]), dtype=float)
+    error = np.linalg.norm(case.answer(found) - expected) / np.linalg.norm(expected)
+    if not error <= case.tolerance:
+        raise AssertionError(f"{case.feature}, {case.label}: the answers differ by {error:.0e}")
+    peer = min(peers, key=lambda name: peers[name][0])
+    ratio = peers[peer][0] / seconds
+    return {
+        "feature": case.feature,
+        "label": case.label,
+        "seconds": seconds,
+        "peer": peer,
+        "ratio": ratio,
+    }
+
+
+def main(arguments):
+    warnings.simplefilter("ignore")
+    with tempfile.TemporaryDirectory() as folder:
+        cases = sorted(map(measure, every_case(Path(folder))), key=lambda case: case["ratio"])
+    time.sleep(PAUSE)
+    growth = {
+        name: (needed, best_time(make(10))[0] / best_time(make(1))[0])
+        for name, (needed, make) in GROWTH.items()
+    }
+    if arguments:
+        Path(arguments[0]).write_text(json.dumps({"cases": cases, "growth": growth}), "utf-8")
+        return
+    for case in cases:
+        ratio, seconds = format_ratio(case["ratio"]), duration(case["seconds"])
+        print(f"{ratio:>6} {case['peer']:24}{seconds:>9}  {case['feature']}: {case['label']}")
+    for name, (needed, factor) in growth.items():
+        print(f"{name}: {factor:.1f} times as long for {needed} times the arithmetic")
+
+
+if __name__ == "__main__":
+    main(sys.argv[1:])
