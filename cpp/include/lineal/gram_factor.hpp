@@ -84,7 +84,7 @@ class GramFactor {
 class NullSpace {
  public:
   /// Lengths are those of the vector times `metric`, entry by entry.
-  NullSpace(const GramFactor& factor, const VectorView& metric);
+  NullSpace(const GramFactor& factor, const VectorView& metric, const Execution& execution);
 
   /// Adds the null vector that makes `values` shortest.
   void shorten(PairSlice values) const;

@@ -7,6 +7,15 @@
 #include "runtime/message.hpp"
 
 namespace lineal {
+namespace {
+
+/// b = Q b, or Q' b.
+void reflect(const MatrixXd& vectors, const VectorXd& scalars, bool transposed, MatrixSlice b) {
+  const auto reflections = Eigen::householderSequence(vectors, scalars);
+  transposed ? reflections.transpose().applyThisOnTheLeft(b) : reflections.applyThisOnTheLeft(b);
+}
+
+}  // namespace
 
 MatrixXd product(const MatrixView& a, const MatrixView& b) { return a * b; }
 
@@ -20,18 +29,31 @@ void solve_upper_transposed(const MatrixView& upper, MatrixSlice b) {
   if (b.size() > 0) upper.transpose().triangularView<Eigen::Lower>().solveInPlace(b);
 }
 
-Qr::Qr(MatrixXd a, bool pivoting) : packed_(std::move(a)), order_(packed_.cols()) {
+Qr::Qr(MatrixXd a, Pivoting pivoting, const Execution& execution)
+    : packed_(std::move(a)), scalars_(packed_.diagonalSize()), order_(packed_.cols()) {
   std::iota(order_.begin(), order_.end(), Index{0});
   if (packed_.size() == 0) return;
-  if (pivoting) {
+  if (pivoting == Pivoting::columns) {
     const Eigen::ColPivHouseholderQR<MatrixXd> qr(packed_);
     packed_ = qr.matrixQR();
     scalars_ = qr.hCoeffs();
     std::copy_n(qr.colsPermutation().indices().data(), order_.size(), order_.begin());
-  } else {
-    const Eigen::HouseholderQR<MatrixXd> qr(packed_);
-    packed_ = qr.matrixQR();
-    scalars_ = qr.hCoeffs();
+    return;
+  }
+  // Eigen reflects a block at a time from this width on. Between blocks, Ctrl-C gets its turn.
+  constexpr Index width = 48;
+  for (Index first = 0; first < scalars_.size(); first += width) {
+    auto rest = packed_.bottomRightCorner(packed_.rows() - first, packed_.cols() - first);
+    const Index count = std::min(width, scalars_.size() - first);
+    const Eigen::HouseholderQR<MatrixXd> qr(MatrixXd(rest.leftCols(count)));
+    rest.leftCols(count) = qr.matrixQR();
+    scalars_.segment(first, count) = qr.hCoeffs();
+    const Index later = rest.cols() - count;
+    const Index piece = ceil_divide(later + 1, round_up(later / 512 + 1, later > 4 * width ? 2 : 1));
+    execution.for_ranges(later, piece, 4 * size_product(rest.rows(), count, later), [&](Range cols) {
+      reflect(qr.matrixQR(), qr.hCoeffs(), true, rest.middleCols(count + cols.first, cols.count));
+    });
+    execution.checkpoint();
   }
 }
 
@@ -40,11 +62,11 @@ MatrixXd Qr::upper() const {
 }
 
 void Qr::apply_q(MatrixXd& b) const {
-  Eigen::householderSequence(packed_, scalars_).applyThisOnTheLeft(b);
+  reflect(packed_, scalars_, false, b);
 }
 
 void Qr::apply_q_transposed(MatrixXd& b) const {
-  Eigen::householderSequence(packed_, scalars_).transpose().applyThisOnTheLeft(b);
+  reflect(packed_, scalars_, true, b);
 }
 
 MatrixXd Qr::solve(MatrixXd b) const {

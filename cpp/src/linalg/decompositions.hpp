@@ -5,7 +5,7 @@
 
 #include <vector>
 
-#include "lineal/types.hpp"
+#include "lineal/execution.hpp"
 
 namespace lineal {
 
@@ -17,10 +17,12 @@ namespace lineal {
 void solve_upper(const MatrixView& upper, MatrixSlice b);
 void solve_upper_transposed(const MatrixView& upper, MatrixSlice b);
 
-/// A P = Q R by Householder reflections. P is the identity unless `pivoting`.
+enum class Pivoting : std::uint8_t { none, columns };
+
+/// A P = Q R by Householder reflections. Without pivoting, P is the identity and threads help.
 class Qr {
  public:
-  explicit Qr(MatrixXd a, bool pivoting = false);
+  Qr(MatrixXd a, Pivoting pivoting, const Execution& execution);
 
   /// The first min(rows, cols) rows of R.
   [[nodiscard]] MatrixXd upper() const;

@@ -55,7 +55,7 @@ class DualSolver {
         factor_(dual.gram(), (penalty / count_ / units_.array() / units_.array()).min(0x1p900),
                 VectorXd(dual.noise() + noise.cwiseQuotient(units_) / std::sqrt(count_)),
                 dual.least_eigenvalue(), execution),
-        null_space_(factor_, units_.cwiseInverse()) {}
+        null_space_(factor_, units_.cwiseInverse(), execution) {}
 
   [[nodiscard]] const GramFactor& factor() const { return factor_; }
 

@@ -236,7 +236,7 @@ std::vector<PairVector> GramFactor::solve(std::span<const PairView> sides) const
   return solutions;
 }
 
-NullSpace::NullSpace(const GramFactor& factor, const VectorView& metric)
+NullSpace::NullSpace(const GramFactor& factor, const VectorView& metric, const Execution& execution)
     : factor_(&factor), metric_(metric) {
   const Index* dependent = factor.dependent().data();
   for (Index i = 0; i < std::ssize(factor.dependent()); ++i) {
@@ -252,7 +252,7 @@ NullSpace::NullSpace(const GramFactor& factor, const VectorView& metric)
     basis.col(k) /= lengths_[k];
     ++k;
   }
-  basis_ = std::make_shared<Qr>(std::move(basis));
+  basis_ = std::make_shared<Qr>(std::move(basis), Pivoting::none, execution);
 }
 
 void NullSpace::shorten(PairSlice values) const {

@@ -86,7 +86,7 @@ LeastSquaresFit solve_cholesky(const Problem& problem, const LeastSquaresOptions
         targets.size() > 3 ? GramFactor::Goal::many_solutions : GramFactor::Goal::solutions);
     std::optional<NullSpace> null_space;
     if (options.collinear == Collinear::min_norm && factor.rank() < p) {
-      null_space.emplace(factor, problem.units().cwiseInverse());
+      null_space.emplace(factor, problem.units().cwiseInverse(), execution);
     }
     const bool bounded = options.lower.size() > 0;
     const auto finish_target = [&](Index k, PairVector& scaled) {
