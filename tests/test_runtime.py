@@ -138,6 +138,23 @@ def test_a_tall_fit_copies_nothing(data):
 
 @once
 @linux_only
+@pytest.mark.parametrize("shape", [(20_000, 500), (100, 100_000)])
+def test_stochastic_descent_copies_nothing(shape):
+    growth = run_python(f"""
+        import warnings, numpy as np, lineal
+        warnings.simplefilter("ignore")
+        X = np.random.default_rng(0).random({shape[::-1]}).T
+        model = lineal.StochasticGradientDescent(max_iter=20, n_jobs=2).fit(X[:9, :9], X[:9, 0])
+        {PEAK}
+        before = peak()
+        model.fit(X, X[:, 0])
+        print(peak() - before)
+    """)
+    assert int(growth) < 30_000  # X has 80,000 kB.
+
+
+@once
+@linux_only
 def test_a_hundred_million_rows_stream_in_constant_memory():
     output = run_python(f"""
         import itertools, numpy as np, lineal

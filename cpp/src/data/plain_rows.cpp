@@ -3,6 +3,8 @@
 namespace lineal {
 namespace {
 
+constexpr double largest_copy = 0x1p21;  // Entries, which makes 16 MB.
+
 const Block* single_block(const Matrix& x) {
   const auto* dense = dynamic_cast<const DenseMatrix*>(&x);
   return dense != nullptr ? dense->as_block() : nullptr;
@@ -20,11 +22,6 @@ bool is_row_major(const Matrix& x) {
   return block != nullptr && has_rows_of(block, block->type);
 }
 
-bool is_cheap_to_copy(const Matrix& x) {
-  const double bytes = 8 * size_product(x.rows(), x.cols());
-  return bytes < 0x1p24 || bytes <= std::min(0x1p30, memory_limit() / 16);
-}
-
 PlainRows::PlainRows(const Matrix& x, const Execution& execution) : x_(x) {
   const Block* block = single_block(x);
   const Index cols = x.cols();
@@ -32,7 +29,7 @@ PlainRows::PlainRows(const Matrix& x, const Execution& execution) : x_(x) {
   if (is_float32_ || has_rows_of(block, ElementType::float64)) {
     data_ = block->data;
     stride_ = block->row_stride;
-  } else if (is_cheap_to_copy(x)) {
+  } else if (x.stored() <= largest_copy) {
     buffer_ = allocate(x.rows() * cols);
     data_ = reinterpret_cast<const std::byte*>(buffer_.get());
     stride_ = 8 * cols;

@@ -19,13 +19,10 @@ inline void copy_row(Panel& panel, Index row, Index cols, double* out) {
 /// Whether each row is an array of its own. If not, a row brings a cache line for each value.
 [[nodiscard]] bool is_row_major(const Matrix& x);
 
-/// Whether a float64 copy would take under 1 GB and a small part of the memory.
-[[nodiscard]] bool is_cheap_to_copy(const Matrix& x);
-
 /// One thread's access to the rows of a dense matrix in any order, each as a plain array.
 class PlainRows {
  public:
-  /// It borrows `x`. Unless its rows are such arrays already, it copies them, if that is cheap.
+  /// It borrows `x`. Unless its rows are such arrays already, it copies them, if they are few.
   PlainRows(const Matrix& x, const Execution& execution);
 
   /// Calls visit(values) with a pointer to float or double.

@@ -13,10 +13,8 @@ namespace {
 
 bool pays_to_arrange(const Matrix& x, std::span<const Index> order) {
   // In cache, picking rows out costs little. So it does if they fill cache lines of their own.
-  if (x.is_sparse() || x.stored() < 0x1p17 || !is_cheap_to_copy(x) ||
-      (x.cols() >= 8 && is_row_major(x))) {
-    return false;
-  }
+  if (x.is_sparse() || x.stored() < 0x1p17 || (x.cols() >= 8 && is_row_major(x))) return false;
+  if (8 * x.stored() > std::min(0x1p30, memory_limit() / 16)) return false;
   Index far = 0;
   for (std::size_t i = 1; i < order.size(); i += 16) {
     far += static_cast<Index>(std::abs(order[i] - order[i - 1]) > 1);

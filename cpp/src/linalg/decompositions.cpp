@@ -49,10 +49,13 @@ Qr::Qr(MatrixXd a, Pivoting pivoting, const Execution& execution)
     rest.leftCols(count) = qr.matrixQR();
     scalars_.segment(first, count) = qr.hCoeffs();
     const Index later = rest.cols() - count;
-    const Index piece = ceil_divide(later + 1, round_up(later / 512 + 1, later > 4 * width ? 2 : 1));
-    execution.for_ranges(later, piece, 4 * size_product(rest.rows(), count, later), [&](Range cols) {
-      reflect(qr.matrixQR(), qr.hCoeffs(), true, rest.middleCols(count + cols.first, cols.count));
-    });
+    const Index piece =
+        ceil_divide(later + 1, round_up(later / 512 + 1, later > 4 * width ? 2 : 1));
+    execution.for_ranges(later, piece, 4 * size_product(rest.rows(), count, later),
+                         [&](Range cols) {
+                           reflect(qr.matrixQR(), qr.hCoeffs(), true,
+                                   rest.middleCols(count + cols.first, cols.count));
+                         });
     execution.checkpoint();
   }
 }
@@ -61,13 +64,9 @@ MatrixXd Qr::upper() const {
   return packed_.topRows(scalars_.size()).triangularView<Eigen::Upper>();
 }
 
-void Qr::apply_q(MatrixXd& b) const {
-  reflect(packed_, scalars_, false, b);
-}
+void Qr::apply_q(MatrixXd& b) const { reflect(packed_, scalars_, false, b); }
 
-void Qr::apply_q_transposed(MatrixXd& b) const {
-  reflect(packed_, scalars_, true, b);
-}
+void Qr::apply_q_transposed(MatrixXd& b) const { reflect(packed_, scalars_, true, b); }
 
 MatrixXd Qr::solve(MatrixXd b) const {
   apply_q_transposed(b);

@@ -51,7 +51,13 @@ System triangularise(const Design& design, const VectorXd& scales) {
           part.absorb(block, design.execution());
         }
       },
-      [&](int slot) { if (total.a.rows() == 0) { total = std::move(parts[slot]); } else { total.absorb(parts[slot], design.execution()); } });
+      [&](int slot) {
+        if (total.a.rows() == 0) {
+          total = std::move(parts[slot]);
+        } else {
+          total.absorb(parts[slot], design.execution());
+        }
+      });
   return total;
 }
 
@@ -82,7 +88,7 @@ System truncate(System system, Decomposition decomposition, const Execution& exe
 /// The earliest columns that span the others, by Gram-Schmidt.
 std::vector<Index> independent_columns(const MatrixXd& a) {
   std::vector<Index> kept;
- MatrixXd basis(a.rows(), a.rows());
+  MatrixXd basis(a.rows(), a.rows());
   for (Index j = 0; j < a.cols() && std::ssize(kept) < a.rows(); ++j) {
     if (a.cols() - j == a.rows() - std::ssize(kept)) {
       kept.push_back(j);  // All the columns that are left are needed.
@@ -99,7 +105,8 @@ std::vector<Index> independent_columns(const MatrixXd& a) {
 }
 
 /// The shortest solution of a system of full row rank, measured as |scales x|. Returns scales x.
-MatrixXd shortest_solution(const System& system, const VectorXd& scales, const Execution& execution) {
+MatrixXd shortest_solution(const System& system, const VectorXd& scales,
+                           const Execution& execution) {
   const double least = (scales.array() > 0).select(scales, scales.maxCoeff()).minCoeff();
   const VectorXd sizes = (scales.array() > 0).select(least / scales.array(), 0.0);
   // With pivoting and the largest rows first, QR is accurate for each row on its own scale.
@@ -138,14 +145,16 @@ LeastSquaresFit solve_orthogonal(const Design& design, Decomposition decompositi
           (penalty_factors(options, p) * (alpha / design.weights().sum().hi)).cwiseSqrt();
       scales = (norms.array() > 0).select((noise + 0x1p-44 * roots).cwiseInverse(), 0.0);
       system.a *= noise.cwiseProduct(scales).asDiagonal();
-      system.absorb({roots.cwiseProduct(scales).asDiagonal(), MatrixXd::Zero(p, system.b.cols())}, execution);
- system = truncate(std::move(system), decomposition, execution);
+      system.absorb({roots.cwiseProduct(scales).asDiagonal(), MatrixXd::Zero(p, system.b.cols())},
+                    execution);
+      system = truncate(std::move(system), decomposition, execution);
     }
     const Index rank = system.a.rows();
     const std::vector<Index> kept = independent_columns(system.a);
     MatrixXd coef = MatrixXd::Zero(p, system.b.cols());
     if (rank == (scales.array() > 0).count() || options.collinear == Collinear::drop) {
-      coef(kept, Eigen::all) = Qr(system.a(Eigen::all, kept), Pivoting::none, execution).solve(system.b);
+      coef(kept, Eigen::all) =
+          Qr(system.a(Eigen::all, kept), Pivoting::none, execution).solve(system.b);
       coef = scales.asDiagonal() * coef;
     } else if (rank > 0) {
       coef = shortest_solution(system, scales, execution);

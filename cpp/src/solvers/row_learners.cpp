@@ -151,30 +151,24 @@ class DenseLearner final : public RowLearner {
 class DualLearner final : public RowLearner {
  public:
   DualLearner(const Design& design, const DescentSpace& space, VectorXd parameters)
-      : execution_(design.execution()),
+      : design_(design),
+        space_(space),
         start_(std::move(parameters)),
         multiples_(VectorXd::Zero(design.rows())),
         predictions_(VectorXd::Zero(round_up(design.rows(), lanes))),
         steps_(predictions_) {
     const Index n = design.rows();
-    ScaledRows reader(design, space);
-    require_memory(8 * size_product(n, n + reader.width()), "a scaled copy of X");
-    rows_.resize(reader.width(), n);
-    prefer_huge_pages(rows_.data(), rows_.size());
-    const VectorXd start = padded(start_, reader.width());
-    for (Index i = 0; i < n; ++i) {
-      // A row of no weight may be too large to scale.
-      if (design.root_weights()[i] > 0) {
-        predictions_[i] = reader.read(i, start.data(), &rows_(0, i)).prediction;
-      } else {
-        rows_.col(i).setZero();
-      }
-    }
-    multiply_rows();
+    const Index p = design.features();
+    require_memory(8 * size_product(n, n), "the products of all pairs of rows");
+    products_.setConstant(predictions_.size(), n, constant() * constant());
+    predictions_.setConstant(constant() * start_[p]);
+    const Index width = std::max<Index>(256, 250'000 / n);
+    for (Index left = 0; left < p; left += width) add_columns({left, std::min(width, p - left)});
+    for (Index j = 1; j < n; ++j) products_.col(j).head(j) = products_.row(j).head(j).transpose();
   }
 
   Epoch learn(std::span<const Example> examples, Pace pace) override {
-    return take_steps(*this, examples, pace, execution_);
+    return take_steps(*this, examples, pace, design_.execution());
   }
 
   void expect(Index i) const { prefetch(&products_.coeffRef(i, i)); }
@@ -192,33 +186,49 @@ class DualLearner final : public RowLearner {
   }
 
   [[nodiscard]] VectorXd parameters() const override {
-    VectorXd result = start_;
-    for (Index i = 0; i < rows_.cols(); ++i) {
-      result += multiples_[i] * rows_.col(i).head(start_.size());
-    }
-    return result;
+    const Index p = design_.features();
+    VectorXd change(p + 1);
+    multiply_transposed(design_.x(), space_.origins, multiples_, change.head(p),
+                        design_.execution());
+    change.head(p).array() /= space_.scales.array();
+    change[p] = constant() * multiples_.sum();
+    return start_ + change;
   }
 
  private:
-  void multiply_rows() {
+  [[nodiscard]] double constant() const { return space_.means[design_.features()]; }
+
+  /// Adds the part of these columns to the predictions, and to the lower triangle of the products.
+  void add_columns(Range cols) {
     constexpr Index band = 96;
-    const Index n = rows_.cols();
-    products_.setZero(round_up(n, lanes), n);
-    execution_.for_ranges(n, band, size_product(n, n, rows_.rows()), [&](Range some) {
+    const Index n = design_.rows();
+    MatrixXd z(n, cols.count);
+    design_.x().read(0, cols.first, z);
+    for (Index j = 0; j < cols.count; ++j) {
+      const Index col = cols.first + j;
+      // A row of no weight may be too large to scale.
+      z.col(j) =
+          (design_.root_weights().array() > 0)
+              .select((z.col(j).array() - space_.origins[col]) * (1 / space_.scales[col]), 0.0);
+      predictions_.head(n) += start_[col] * z.col(j);
+    }
+    design_.execution().for_ranges(n, band, size_product(n, z.size()), [&](Range some) {
       const Index below = n - some.first;
-      multiply_transposed(DenseMatrix(rows_.rightCols(below)), VectorXd(),
-                          rows_.middleCols(some.first, some.count),
-                          products_.block(some.first, some.first, below, some.count), execution_);
+      MatrixXd part(below, some.count);
+      multiply(DenseMatrix(z.bottomRows(below)), VectorXd(),
+               z.middleRows(some.first, some.count).transpose(), VectorXd(), part,
+               design_.execution());
+      products_.block(some.first, some.first, below, some.count) += part;
     });
-    for (Index j = 1; j < n; ++j) products_.col(j).head(j) = products_.row(j).head(j).transpose();
   }
 
-  const Execution& execution_;
+  const Design& design_;
+  const DescentSpace& space_;
   VectorXd start_;
   VectorXd multiples_;
   VectorXd predictions_;
   VectorXd steps_;
-  MatrixXd rows_;  // One in each column.
+
   MatrixXd products_;
 };
 
