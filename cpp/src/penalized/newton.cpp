@@ -279,6 +279,8 @@ bool Newton::improve(Features features, const MatrixXd& states, double rounding,
 
     Index kept = 0;
     for (Index i = 0; i < rows_.cols(); ++i) {
+      // A wide row can shrink step by step until its length underflows, and then counts as zero.
+      if (penalty_->length(&rows_(0, i)) == 0) rows_.col(i).setZero();
       std::copy_n(&rows_(0, i), width, &coef(0, free_[i]));
       if (!*stopped || !penalty_->is_free(free_[i], &rows_(0, i))) continue;
       free_[kept] = free_[i];
@@ -288,8 +290,9 @@ bool Newton::improve(Features features, const MatrixXd& states, double rounding,
       }
       ++kept;
     }
-    // Without a factor a sweep is the cheaper way to go on.
-    if (!*stopped || !factored_ || kept == rows_.cols()) break;
+    // A sweep is the cheaper way to go on without a factor, or if many wide rows need iterating.
+    const bool quick = factored_ && (width == 1 || kept <= small_factor);
+    if (!*stopped || !quick || kept == rows_.cols()) break;
     free_.resize(kept);
     rows_.conservativeResize(width, kept);
     pulls_.conservativeResize(width, kept);

@@ -19,6 +19,7 @@ class Newton {
   void restart() {
     iterated_ = 0;
     steps_ = 0;
+    stalled_ = false;
   }
 
   /// Whether the last step reached the minimum over the rows that it left free.
@@ -65,7 +66,7 @@ class Newton {
   bool bought_ = false;
   bool factored_ = false;
   bool exact_ = false;
-  bool stalled_ = false;  // Whether conjugate gradients alone have proved too slow.
+  bool stalled_ = false;  // Whether conjugate gradients alone have proved too slow at this alpha.
   int steps_ = 0;         // At this alpha.
   double damping_ = 0;    // Added to the curvature without a factor, to keep steps within reach.
   double iterated_ = 0;   // The cost of iterating without a factor at this alpha.
