@@ -104,23 +104,10 @@ class PanelWorker final : public Worker {
   /// Puts the weighted z of these rows into the band's slots.
   void fill(const Band& band, Range rows, Extent& extent) {
     Index done = band.strips.first;
-    const auto pack_up_to = [&](Index end) {
-      for (const Side& side : sides_) {
-        const Range cols = columns_within({done, end - done}, side.cols);
-        const Index place = side.cols.first + cols.first;
-        if (cols.count == 0) continue;
-        side.source->pack(rows, cols, panel_, band.slot(place / lanes) * lanes + place % lanes);
-      }
-      for (; done < end; ++done) {
-        const double* packed = panel_.strip(band.slot(done));
-        if (!maybe_whole_.empty() && maybe_whole_[done]) check_whole(done, packed, rows, extent);
-        prepare(band, done, {0, rows.count}, packed, lanes, extent);
-      }
-    };
     for (const Side& side : sides_) {
       const Range direct = side.direct(band.strips);
       if (direct.count == 0) continue;
-      pack_up_to(direct.first);
+      pack(band, rows, {done, direct.first - done}, extent);
       if (side.plain->type == ElementType::float64) {
         read_directly<double>(side, band, rows, extent);
       } else {
@@ -128,7 +115,26 @@ class PanelWorker final : public Worker {
       }
       done = direct.end();
     }
-    pack_up_to(band.strips.end());
+    pack(band, rows, {done, band.strips.end() - done}, extent);
+  }
+
+  /// Takes a few strips at a time, so that they are still in cache when they are prepared.
+  void pack(const Band& band, Range rows, Range strips, Extent& extent) {
+    constexpr Index together = 128 / lanes;
+    for (Index first = strips.first; first < strips.end(); first += together) {
+      const Range some{first, std::min(together, strips.end() - first)};
+      for (const Side& side : sides_) {
+        const Range cols = columns_within(some, side.cols);
+        const Index place = side.cols.first + cols.first;
+        if (cols.count == 0) continue;
+        side.source->pack(rows, cols, panel_, band.slot(place / lanes) * lanes + place % lanes);
+      }
+      for (Index strip = some.first; strip < some.end(); ++strip) {
+        const double* packed = panel_.strip(band.slot(strip));
+        if (!maybe_whole_.empty() && maybe_whole_[strip]) check_whole(strip, packed, rows, extent);
+        prepare(band, strip, {0, rows.count}, packed, lanes, extent);
+      }
+    }
   }
 
   template <class T>
