@@ -18,7 +18,7 @@ namespace lineal {
 /// How one call may use the machine. It lives on the calling thread for the length of that call.
 ///
 /// Its threads end a millisecond after their last loop, and calls work on both sides of a `fork`.
-/// Callers split their work by its size alone, so that results never depend on the thread count.
+/// Callers split a sum by its size alone, so that results never depend on the thread count.
 class Execution {
  public:
   /// `threads` = 0 means default_thread_count(). During long work `poll` runs on the calling

@@ -59,7 +59,7 @@ Coordinates::Coordinates(const Estimate& estimate, const Matrix& x, const Matrix
           "the rows do not match the shape of the fit");
 }
 
-void Coordinates::centre(Index columns) {
+[[gnu::flatten]] void Coordinates::centre(Index columns) {
   const Moments& moments = estimate_->problem->moments();
   for_vectors(columns, [&](Index col, Index count) {
     const Vec units = load_first(moments.get(Moments::Field::unit) + col, count);

@@ -55,8 +55,9 @@ class BiasedSum {
 };
 
 /// Calls step(offset, count) over [0, size), with count a constant `lanes` until the last piece.
+/// Callers inline it with `flatten`, which GCC would not carry through `always_inline` to the step.
 template <class Step>
-[[gnu::always_inline]] inline void for_vectors(Index size, Step step) {
+inline void for_vectors(Index size, Step step) {
   Index offset = 0;
   for (; offset + lanes <= size; offset += lanes) step(offset, lanes);
   if (offset < size) step(offset, size - offset);
