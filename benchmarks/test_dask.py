@@ -1,5 +1,8 @@
 """A fit on arrays that two worker processes hold."""
 
+import os
+from unittest import mock
+
 import dask
 import dask.array as da
 import numpy as np
@@ -14,7 +17,11 @@ from benchmarks.harness import Job, race
 @pytest.fixture(scope="module", autouse=True)
 def _cluster():
     options = {"host": "127.0.0.1", "dashboard_address": None, "memory_limit": 0}
-    with LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster, Client(cluster):
+    with (
+        mock.patch.dict(os.environ),  # The cluster sets limits that would slow later peers.
+        LocalCluster(n_workers=2, threads_per_worker=1, **options) as cluster,
+        Client(cluster),
+    ):
         yield
 
 

@@ -72,6 +72,17 @@ def test_joblib_workers_share_the_cores(monkeypatch):
 
 
 @once
+def test_a_thread_limit_meant_for_later_children_leaves_this_process_alone():
+    code = """
+        import os, lineal
+        os.environ["OMP_NUM_THREADS"] = "1"  # As starting a Dask cluster does.
+        from lineal import _core
+        print(_core.default_thread_count())
+    """
+    assert run_python(code, env=os.environ | {"OMP_NUM_THREADS": "3"}) == "3"
+
+
+@once
 @pytest.mark.parametrize(
     "call",
     [

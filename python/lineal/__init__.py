@@ -5,6 +5,8 @@ from __future__ import annotations
 from importlib import import_module
 from typing import TYPE_CHECKING
 
+from lineal import _core as _core  # It reads its environment variables now, not at the first fit.
+
 if TYPE_CHECKING:
     from lineal import basis as basis
     from lineal import density as density

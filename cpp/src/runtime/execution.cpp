@@ -27,6 +27,15 @@ constexpr int max_threads = 1024;
 
 thread_local bool in_threaded_loop = false;
 
+int read_thread_setting() noexcept {
+  const char* setting = std::getenv("OMP_NUM_THREADS");
+  const long count = setting != nullptr ? std::strtol(setting, nullptr, 10) : 0;
+  return static_cast<int>(std::clamp<long>(count, 0, max_threads));
+}
+
+// Read on loading, as BLAS reads it. Dask, for one, later sets it to 1 for the sake of its workers.
+const int thread_setting = read_thread_setting();
+
 /// Unwinds a worker after another thread's failure, which is the one reported.
 struct Abandoned : std::exception {};
 
@@ -65,10 +74,7 @@ class FirstFailure {
 }  // namespace
 
 int default_thread_count() {
-  if (const char* setting = std::getenv("OMP_NUM_THREADS")) {
-    const long count = std::strtol(setting, nullptr, 10);
-    if (count > 0) return static_cast<int>(std::min<long>(count, max_threads));
-  }
+  if (thread_setting > 0) return thread_setting;
 #ifdef __linux__
   cpu_set_t allowed;
   if (sched_getaffinity(0, sizeof allowed, &allowed) == 0) return CPU_COUNT(&allowed);
