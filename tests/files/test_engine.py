@@ -3,13 +3,17 @@ import os
 import subprocess
 import sys
 import threading
+from concurrent.futures import ThreadPoolExecutor
 
+import numpy as np
 import pandas as pd
 import pytest
 
 import lineal
 from lineal.files import engine
+from lineal.files.reading import open_file
 from lineal.files.text import TextFile
+from tests.helpers import linux_only, run_python
 
 pytestmark = pytest.mark.once
 
@@ -35,7 +39,7 @@ def test_an_accent_in_a_path_under_an_ascii_locale(write):
     assert output.split() == [b"40000"] * 2
 
 
-def test_duckdb_reads_its_one_file_and_nothing_else(write):
+def test_duckdb_reads_local_files_and_nothing_else():
     requests = []
 
     class Handler(http.server.BaseHTTPRequestHandler):
@@ -43,24 +47,74 @@ def test_duckdb_reads_its_one_file_and_nothing_else(write):
             requests.append(self.raw_requestline)
             return False
 
-    path, other = write("x\n1\n"), write("x\n2\n", "other.csv")
     with http.server.HTTPServer(("127.0.0.1", 0), Handler) as server:
         threading.Thread(target=server.serve_forever, args=[0.01], daemon=True).start()
         url = f"http://127.0.0.1:{server.server_port}"
         with pytest.raises(ValueError, match="only local files"):
             lineal.read_table(f"{url}/data.csv")
-        with engine.connect(path) as connection:
+        with engine.connect() as connection:
             for setting in ("autoinstall_known_extensions", "autoload_known_extensions"):
-                assert connection.execute(f"SELECT current_setting('{setting}')").fetchone() == (
-                    False,
-                )
+                assert connection.sql(f"SELECT current_setting('{setting}')").fetchall() == [
+                    (False,)
+                ]
         for query in (
             f"FROM read_csv('{url}/data.csv')",
             f"INSTALL httpfs FROM '{url}'",
-            f"FROM read_csv('{other}')",
             "SET enable_external_access = true",
         ):
-            with pytest.raises(engine.EngineError), engine.connect(path) as connection:
+            with pytest.raises(engine.EngineError), engine.connect() as connection:
                 connection.execute(query)
         server.shutdown()
     assert not requests
+
+
+@pytest.fixture
+def paths(write):
+    """Files that are long enough for DuckDB to use threads."""
+    table = pd.DataFrame(
+        np.random.default_rng(0).integers(0, 2**52, (100_000, 2)), columns=["x", "y"]
+    )
+    return table, [write(table.to_csv(index=False)), write(table.to_parquet(), "data.parquet")]
+
+
+def test_reads_may_overlap_and_be_abandoned(paths):
+    table, files = paths
+
+    def read(path):
+        unfinished = open_file(path).batches(["x"])
+        next(unfinished)
+        found = lineal.read_table(path)
+        unfinished.close()
+        return found
+
+    with ThreadPoolExecutor(4) as pool:
+        for found in pool.map(read, files * 4):
+            pd.testing.assert_frame_equal(found, table)
+
+
+def test_a_file_that_is_written_again_is_read_afresh(write):
+    for value in range(3):
+        table = pd.DataFrame({f"x{value}": [value] * 40_000})
+        for path in write(table.to_csv(index=False)), write(table.to_parquet(), "data.parquet"):
+            pd.testing.assert_frame_equal(lineal.read_table(path), table)
+
+
+@linux_only
+def test_the_kept_connection_has_no_threads_and_works_after_fork(paths):
+    output = run_python(f"""
+        import os, sys, time, lineal
+        from lineal.files import engine
+        paths = {list(map(str, paths[1]))}
+        count = lambda: [lineal.fit_formula("y ~ x", path).rows_used for path in paths]
+        print(count(), flush=True)
+        time.sleep(0.2)  # For the fit's own threads to end.
+        threads = len(os.listdir("/proc/self/task"))
+        engine._spare.pop().close()
+        assert len(os.listdir("/proc/self/task")) == threads
+        count()
+        if os.fork() == 0:
+            print(count())
+            sys.exit()
+        assert os.wait()[1] == 0
+    """)
+    assert output.splitlines() == ["[100000, 100000]"] * 2

@@ -60,7 +60,8 @@ def _find_delimiter(lines: list[str]) -> str:
         cells = [cell for row in alike[len(alike) // 2 :] for cell in row[:50]]
         return sum(map(looks_like_number, cells)) / len(cells), len(alike)
 
-    merits = {delimiter: found for delimiter in _DELIMITERS if (found := merit(delimiter))}
+    text = "".join(lines)
+    merits = {mark: found for mark in _DELIMITERS if mark in text and (found := merit(mark))}
     if merits:
         # "1,5;a;b" splits into numbers at its comma too, but the header has no comma.
         most_alike = max(alike for _, alike in merits.values())

@@ -26,14 +26,14 @@ def _column_names(schema: Iterable[tuple[str, int | None]]) -> Iterator[str]:
 class ParquetFile(File):
     def __init__(self, path: Path) -> None:
         super().__init__(path)
-        with self._naming_the_file(), engine.connect(self.path) as connection:
+        with self._naming_the_file(), engine.connect() as connection:
             quoted = engine.quote_path(self.path)
             self._table = f"read_parquet({quoted}, hive_partitioning = false)"
             # The table itself renames columns that differ only in letter case.
-            schema = connection.execute(f"SELECT name, num_children FROM parquet_schema({quoted})")
+            schema = connection.sql(f"SELECT name, num_children FROM parquet_schema({quoted})")
             self.names = list(_column_names(schema.fetchall()[1:]))
-            counted = connection.execute(f"SELECT count(*) FROM {self._table}")
-            (self.expected_rows,) = counted.fetchone()
+            counted = connection.sql(f"SELECT count(*) FROM {self._table}")
+            [(self.expected_rows,)] = counted.fetchall()
 
     @contextmanager
     def _naming_the_file(self) -> Iterator[None]:
@@ -54,7 +54,7 @@ class ParquetFile(File):
         require("pyarrow", "cli")
         self.require(self.names)
         self.require_memory(8.0 * len(self.names), 1, f"the rows of {self.name}")
-        with self._naming_the_file(), engine.connect(self.path) as connection:
+        with self._naming_the_file(), engine.connect(self.path.stat().st_size) as connection:
             table = connection.sql(f"FROM {self._table}").to_arrow_table()
         table = table.rename_columns(self.names)
         return table.to_pandas(date_as_object=False, self_destruct=True)

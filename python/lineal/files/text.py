@@ -30,7 +30,7 @@ from lineal.files.untidy import UntidyParser
 _SAMPLE_LINES = 20
 _SAMPLE_CHARACTERS = 2**15
 
-# Up to this many bytes, a file is read before DuckDB could have started.
+# Up to this many bytes, a file is read before DuckDB could have planned its query.
 _SMALL_FILE = 2**17
 
 
