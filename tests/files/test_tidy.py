@@ -1,12 +1,15 @@
 """Whatever DuckDB is trusted with, it must read as the row-by-row parser does."""
 
 import gzip
+from unittest import mock
 
+import numpy as np
 import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
 import lineal
+from lineal.files.survey import Survey
 from lineal.files.text import TextFile
 
 pytestmark = pytest.mark.once
@@ -57,3 +60,50 @@ def test_a_very_wide_file_is_tidy(write, monkeypatch, word):
     header = ",".join(f"x{j}" for j in range(1500))
     table = lineal.read_table(write(f"{header},g\n" + f"{'1.5,' * 1500}{word}\n" * 30))
     assert table.shape == (30, 1501)
+
+
+MISLEADING_ROWS = {
+    "addresses": lambda i: f'{i},"Flat {i % 9}\n{i % 77}, High Street {"x" * (i % 50)}\n7, Town"\n',
+    "empty lines": lambda i: f"{i},{'x' * 60 * (i % 3 == 0)}\r\n\r\n\r\n",
+}
+
+
+def misleading_file(write, kind):
+    """Long enough to be shared among threads."""
+    ending = "\r\n" if kind == "empty lines" else "\n"
+    return write("".join([f"y,t{ending}", *map(MISLEADING_ROWS[kind], range(400_000))]))
+
+
+@pytest.mark.parametrize("kind", MISLEADING_ROWS)
+def test_rows_that_are_not_lines_are_each_read_once(write, monkeypatch, kind):
+    monkeypatch.delattr(TextFile, "_records")
+    table = lineal.read_table(misleading_file(write, kind))
+    np.testing.assert_array_equal(table["y"], np.arange(400_000))
+
+
+def test_reading_never_goes_on_from_rows_that_duckdb_disowns(write, monkeypatch):
+    monkeypatch.setattr(Survey, "_search", lambda self, chunk: None)
+    try:
+        table = lineal.read_table(misleading_file(write, "addresses"))
+    except ValueError as error:
+        assert "lost track of its rows" in str(error)  # noqa: PT017
+    else:
+        np.testing.assert_array_equal(table["y"], np.arange(400_000))
+
+
+@given(
+    st.lists(st.lists(st.sampled_from(["a", "+", "-", '"', '"b"']), max_size=5).map("".join)),
+    st.sampled_from(["\n", "\r\n", "\r"]),
+    st.integers(4, 9),
+)
+def test_the_survey_sees_across_its_chunks(tmp_path_factory, lines, ending, size):
+    path = tmp_path_factory.getbasetemp() / "survey.csv"
+    path.write_bytes(ending.join(["_", "first", *lines, "z"]).encode())
+    with mock.patch("lineal.files.survey._CHUNK_BYTES", size):
+        survey = Survey(path, 1 + len(ending), ending)
+    assert survey.has_odd_marks == any("+-" in line for line in lines)
+    lines = ["first", *lines, "z"]
+    quotes = np.cumsum([line.count('"') for line in lines])
+    assert survey.n_lines == len(lines)
+    assert survey.n_rows == np.count_nonzero((quotes % 2 == 0) & (np.array(lines) != ""))
+    assert survey.last_line == "z"

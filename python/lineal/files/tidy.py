@@ -8,7 +8,8 @@ from typing import Any
 from lineal.files import engine
 from lineal.files.cells import NumberStyle, is_missing
 from lineal.files.layout import Layout
-from lineal.files.lines import LONGEST_LINE, Survey, is_compressed, survey
+from lineal.files.lines import LONGEST_LINE, is_compressed
+from lineal.files.survey import Survey
 
 
 class TidyParser:
@@ -44,12 +45,12 @@ class TidyParser:
 
     @cached_property
     def survey(self) -> Survey:
-        return survey(self._path, len("".join(self._heading).encode()))
+        return Survey(self._path, len("".join(self._heading).encode()), *self._endings)
 
     def parse(self, positions: Mapping[str, int], numeric: Collection[str]) -> Iterator[list[Any]]:
         """Runs of rows, as floats for the ``numeric`` columns and as Arrow's text for the others.
 
-        Raises `engine.EngineError` in place of the first run that is untidy.
+        Raises `engine.EngineError` in place of the first run that is untidy, or of the end.
         """
         # Columns go by position, so that no name is ever part of a query.
         numbers = [j for name, j in positions.items() if name in numeric]
@@ -73,22 +74,29 @@ class TidyParser:
                 values[j] += "::DOUBLE"
 
         selected = [*values.values(), " OR ".join(doubts)]
+        n_rows = 0
         for *arrays, doubtful in engine.stream(self._path, selected, self._table(numbers, texts)):
             if doubtful.true_count:
                 raise engine.EngineError
+            n_rows += len(doubtful)
             yield [
                 array.to_numpy(zero_copy_only=False) if name in numeric else array
                 for name, array in zip(positions, arrays, strict=True)
             ]
+        # On one thread, it ends without a word at a quote that is never closed.
+        if n_rows != self.survey.n_rows or self.survey.ends_in_quotes:
+            raise engine.EngineError
 
     def _table(self, numbers: Sequence[int], texts: Sequence[int]) -> str:
         layout, (ending,) = self._layout, self._endings
         types = {f"c{j}": "VARCHAR" for j in range(len(layout.names))}
         if not self.survey.has_odd_marks:
             types |= {f"c{j}": "DOUBLE" for j in numbers}
-        cells = {cell for j in numbers for cell in self._sample[j]}
+        cells = {cell for j in numbers for cell in self._sample[j] if not cell[-1:].isdigit()}
         blanks = sorted({"", *filter(is_missing, cells)})
+        # Its threads guess where rows start. Empty lines and quoted line breaks mislead them.
         return f"""read_csv({engine.quote_path(self._path)}, columns = {types},
+            parallel = {self.survey.n_rows == self.survey.n_lines},
             auto_detect = false, hive_partitioning = false, header = false,
             compression = '{"gzip" if is_compressed(self._path) else "none"}',
             skip = {layout.skip}, new_line = {ending!r}, max_line_size = {LONGEST_LINE // 8},
