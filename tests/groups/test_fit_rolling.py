@@ -167,3 +167,36 @@ def test_the_frame_keeps_a_pandas_index(kind, tmp_path):
     assert "2020-01-01" in json.dumps(fits.to_dict())
     lineal.save(fits, tmp_path / "fits.npz")
     pd.testing.assert_frame_equal(lineal.load(tmp_path / "fits.npz").to_frame(), plain)
+
+
+@pytest.mark.parametrize("p", [19, 31])
+@pytest.mark.parametrize("closeness", [1, 0.1, 1e-5])
+@pytest.mark.parametrize("noise", [0, 1])
+def test_many_features_keep_every_digit_on_both_sides_of_the_gate(p, closeness, noise):
+    rng = np.random.default_rng(p)
+    X = rng.standard_normal((3 * p + 9, p))
+    X[:, 1:] = X[:, :1] + closeness * X[:, 1:]
+    y = X @ rng.uniform(1, 2, p) + noise * rng.standard_normal(len(X))
+    X += 100
+    weights = rng.uniform(0.5, 2, len(X))
+    fits = fit_rolling(LinearRegression(), X, y, 3 * p, sample_weight=weights)
+    rows = slice(-3 * p, None)
+    alone = LinearRegression().fit(X[rows], y[rows], weights[rows])
+    exact = exact_least_squares(X[rows], y[rows], weights[rows])
+    assert digits(np.r_[fits.intercept[-1], fits.coef[-1]], exact) > 14.5
+    if noise:
+        errors = np.r_[fits.intercept_stderr[-1], fits.stderr[-1]]
+        np.testing.assert_allclose(errors, alone.summary().stderr, rtol=1e-12 / closeness)
+    else:
+        assert fits.stderr[-1].max() < 1e-13 / closeness
+
+
+def test_a_window_does_not_depend_on_how_hard_its_neighbours_are():
+    X, y = regression(400, 21, noise=1)
+    hard = X.copy()
+    hard[::3, 5] = hard[::3, 4]
+    series = (np.arange(400) % 3 == 0).astype(int)
+    easy, mixed = (fit_rolling(LinearRegression(), A, y, 60, series) for A in (X, hard))
+    assert set(mixed.status[series == 1]) == {"too_few_rows", "collinear"}
+    for name in ("coef", "stderr", "intercept", "r2"):
+        np.testing.assert_array_equal(*(getattr(f, name)[series == 0] for f in (easy, mixed)))

@@ -7,6 +7,9 @@ namespace lineal {
 /// The square root of the relative error in a compensated sum of products, with a safety margin.
 inline constexpr double column_resolution = 0x1p-44;
 
+/// An inverse in float64 loses three digits if each column's variance is inflated this much.
+inline constexpr double largest_mean_inflation = 1024;
+
 /// A vector in double-double.
 struct PairVector {
   PairVector() = default;

@@ -170,7 +170,7 @@ void for_tasks(const GroupedData& data, const SmallFitOptions& options, const Sm
   const double entries = size_product(p + lanes, p + 2 * data.y.cols() + lanes);
   const int workers =
       execution.workers(tasks, 8 * entries * size_product(data.x.rows() + p * fits));
-  require_memory(32 * entries * size_product(lanes, workers), message("fits of ", p, " features"));
+  require_memory(40 * entries * size_product(lanes, workers), message("fits of ", p, " features"));
   std::vector<std::unique_ptr<Worker>> spaces(workers);
   execution.for_each(tasks, workers, [&](Index task, int worker) {
     auto& space = spaces[worker];

@@ -2,12 +2,13 @@
 
 #include <limits>
 
-#include "kernels/pair_ops.hpp"
-
 namespace lineal {
 namespace {
 
 constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
+
+// From this many features on, factoring in float64, checking and refining is the quicker.
+constexpr Index least_rounded_size = 18;
 
 /// total -= a b, with the low word left to grow.
 [[gnu::always_inline]] inline void subtract_product(Pair<Vec>& total, Pair<Vec> a, Pair<Vec> b) {
@@ -52,7 +53,11 @@ SmallSolver::SmallSolver(const SmallSums& layout, const GroupedData& data,
       partial_(p_),
       inverse_(p_ * (p_ + 1) / 2),
       noise_(p_),
-      variances_(p_ + 1) {
+      variances_(p_ + 1),
+      rounded_(p_),
+      estimate_(p_),
+      correction_(p_),
+      products_(p_) {
   std::fill_n(records_.get(), lanes * layout.size(), 0.0);
 }
 
@@ -78,15 +83,28 @@ void SmallSolver::flush() {
   if (held_ == 0) return;
   transpose_records();
   find_means();
-  factor();
+  const Bits easy = p_ >= least_rounded_size ? factor_rounded() : Bits{};
+  report(easy, &SmallSolver::refine);
+  if (reporting_ < held_) {
+    factor();
+    report(~easy, &SmallSolver::substitute);
+  }
+  held_ = 0;
+}
+
+void SmallSolver::report(Bits chosen, Squares (SmallSolver::*solve)(Index)) {
   const FitStatus deficient = options_.drop ? FitStatus::dropped_columns : FitStatus::collinear;
   const Bits full = rank_ == static_cast<double>(p_);
+  reporting_ = 0;
   for (Index lane = 0; lane < held_; ++lane) {
+    if (chosen[lane] == 0) continue;
+    reported_[reporting_++] = lane;
     out_.status[fits_[lane]] = full[lane] != 0 ? FitStatus::ok : deficient;
   }
   blank_ = full ? Vec{} : broadcast(options_.drop ? 0 : not_a_number);
-  for (Index k = 0; k < layout_.columns() - p_; ++k) solve_target(k);
-  held_ = 0;
+  for (Index k = 0; k < layout_.columns() - p_ && reporting_ > 0; ++k) {
+    report_target(k, (this->*solve)(p_ + k));
+  }
 }
 
 void SmallSolver::transpose_records() {
@@ -104,7 +122,7 @@ void SmallSolver::transpose_records() {
 [[gnu::flatten]] void SmallSolver::find_means() {
   const Pair<Vec> weight = pair(layout_.weight());
   const Pair<Vec> inverse = inverse_where(weight.hi > 0, weight);
-  variances_[p_] = inverse.hi;
+  inverse_weight_ = inverse.hi;
   for (Index j = 0; j < layout_.columns() && options_.fit_intercept; ++j) {
     sums_[j] = pair(layout_.sum(j));
     offsets_[j] = sums_[j] * inverse;
@@ -126,23 +144,23 @@ Vec SmallSolver::penalty(Index j) const {
   return options_.alpha * field(SmallSums::weight_scale) * scale * scale;
 }
 
+/// The sum at `place`, which is of columns i and j, about their means. Its low word may be large.
+[[gnu::always_inline]] inline Pair<Vec> SmallSolver::centred(Index place, Index i, Index j) const {
+  Pair<Vec> value{field(place), field(place + layout_.low_words())};
+  subtract_product(value, offsets_[i], sums_[j]);
+  return value;
+}
+
 /// Finds the column's row of L and returns its pivot. `total` gets its centred sum of squares.
 [[gnu::flatten]] Pair<Vec> SmallSolver::eliminate(Index column, Vec* total) {
   const Index count = std::min(column, p_);
-  const Index low = layout_.low_words();
-  const Pair<Vec> offset = offsets_[column];
-  const auto centred = [&](Index place, Index other) {
-    Pair<Vec> value{field(place), field(place + low)};
-    subtract_product(value, offset, sums_[other]);
-    return value;
-  };
   Pair<Vec>* row = lower_row(count);
   Pair<Vec>* partial = partial_.data();
-  Pair<Vec> pivot = centred(layout_.square(column), column);
+  Pair<Vec> pivot = centred(layout_.square(column), column, column);
   *total = pivot.hi + pivot.lo;
   for (Index k = 0; k < count; ++k) {
     const Pair<Vec>* earlier = lower_row(k);
-    Pair<Vec> value = centred(layout_.product(column, k), k);
+    Pair<Vec> value = centred(layout_.product(column, k), column, k);
     for (Index m = 0; m < k; ++m) subtract_product(value, partial[m], earlier[m]);
     value = carried(value);
     partial[k] = value;
@@ -154,6 +172,7 @@ Vec SmallSolver::penalty(Index j) const {
 
 [[gnu::flatten]] void SmallSolver::factor() {
   rank_ = Vec{};
+  variances_[p_] = inverse_weight_;
   for (Index j = 0; j < p_; ++j) {
     if (j > 64) execution_.checkpoint();
     Vec total;
@@ -185,20 +204,113 @@ Vec SmallSolver::penalty(Index j) const {
   }
 }
 
-[[gnu::flatten]] void SmallSolver::solve_target(Index target) {
+/// Returns the lanes in which this costs few digits, and no column comes near the rank rule.
+[[gnu::flatten]] Bits SmallSolver::factor_rounded() {
+  const Index low = layout_.low_words();
+  for (Index i = 0; i < p_; ++i) {
+    Vec* row = rounded_.row(i);
+    const Vec offset = -offsets_[i].hi;
+    const auto entry = [&](Index place, Index j) {
+      return multiply_add(offset, sums_[j].hi, field(place)) + field(place + low);
+    };
+    for (Index j = 0, first = layout_.product(i, 0); j < i; ++j) row[j] = entry(first + j, j);
+    row[i] = entry(layout_.square(i), i) + penalty(i);
+  }
+  rounded_.factor(execution_);
+  rounded_.find_inverse_diagonal(variances_.data(), execution_);
+  for (Index j = 0; j < p_; ++j) estimate_[j] = means_[j].hi;
+  rounded_.solve_lower(estimate_.data());
+
+  Vec inflation{};
+  Vec closeness{};
+  variances_[p_] = inverse_weight_;
+  for (Index j = 0; j < p_; ++j) {
+    inflation += variances_[j] * (field(layout_.square(j)) + penalty(j));
+    closeness += variances_[j] * noise_[j] * noise_[j];
+    variances_[p_] += estimate_[j] * estimate_[j];
+  }
+  rank_ = broadcast(size_product(p_));
+  return (inflation <= largest_mean_inflation * rank_) & (4 * rank_ * closeness < 1);
+}
+
+/// Puts in correction_ what these slopes leave of the centred cross products in partial_.
+[[gnu::flatten]] void SmallSolver::find_residuals(const Vec* slopes) {
+  const Index low = layout_.low_words();
+  // No sum of products exceeds the product of its columns' norms.
+  Vec* bounds = correction_.data();
+  Vec reach{};
+  Pair<Vec> along_offsets;
+  for (Index j = 0; j < p_; ++j) {
+    bounds[j] = square_root(field(layout_.square(j)));
+    reach += bounds[j] * magnitude(slopes[j]);
+    subtract_product(along_offsets, offsets_[j], {slopes[j], Vec{}});
+  }
+  along_offsets = carried(along_offsets);
+  BiasedSum* products = products_.data();
+  for (Index i = 0; i < p_; ++i) {
+    const Vec slope = slopes[i];
+    BiasedSum own(bounds[i] *= reach);
+    own.add({field(layout_.square(i)), field(layout_.square(i) + low)}, slope);
+    const double* entries = fields_.get() + layout_.product(i, 0) * lanes;
+    for (Index j = 0; j < i; ++j, entries += lanes) {
+      const Pair<Vec> entry{load(entries), load(entries + low * lanes)};
+      own.add(entry, slopes[j]);
+      products[j].add(entry, slope);
+    }
+    products[i] = own;
+  }
+  for (Index j = 0; j < p_; ++j) {
+    Pair<Vec> rest = partial_[j] - products[j].total(bounds[j]);
+    subtract_product(rest, along_offsets, sums_[j]);
+    subtract_product(rest, {penalty(j), Vec{}}, {slopes[j], Vec{}});
+    correction_[j] = rest.hi + rest.lo;
+  }
+}
+
+/// One step squares the error, which the check in factor_rounded() has already made small.
+[[gnu::flatten]] SmallSolver::Squares SmallSolver::refine(Index column) {
+  for (Index j = 0; j < p_; ++j) {
+    partial_[j] = carried(centred(layout_.product(column, j), column, j));
+    estimate_[j] = partial_[j].hi;
+  }
+  rounded_.solve_lower(estimate_.data());
+  rounded_.solve_upper(estimate_.data());
+  find_residuals(estimate_.data());
+
+  // At b, the objective is total - b' (cross + residuals). The step takes off its own square.
+  Pair<Vec> rest = centred(layout_.square(column), column, column);
+  const Vec total = rest.hi + rest.lo;
+  for (Index j = 0; j < p_; ++j) {
+    subtract_product(rest, partial_[j] + correction_[j], {estimate_[j], Vec{}});
+  }
+  rounded_.solve_lower(correction_.data());
+  for (Index j = 0; j < p_; ++j) rest.lo -= correction_[j] * correction_[j];
+  rounded_.solve_upper(correction_.data());
+  for (Index j = 0; j < p_; ++j) lower_row(p_)[j] = exact_sum(estimate_[j], correction_[j]);
+  return {total, rest.hi + rest.lo};
+}
+
+[[gnu::flatten]] SmallSolver::Squares SmallSolver::substitute(Index column) {
+  Squares squares;
+  squares.unexplained = eliminate(column, &squares.total).hi;
+  Pair<Vec>* slopes = lower_row(p_);
+  for (Index j = p_ - 1; j >= 0; --j) {
+    const Pair<Vec> slope = slopes[j] = carried(slopes[j]);
+    const Pair<Vec>* row = lower_row(j);
+    for (Index k = 0; k < j; ++k) subtract_product(slopes[k], slope, row[k]);
+  }
+  return squares;
+}
+
+[[gnu::flatten]] void SmallSolver::report_target(Index target, Squares squares) {
   const Index column = p_ + target;
   const Index targets = layout_.columns() - p_;
-  Vec total;
-  Vec rss = eliminate(column, &total).hi;
-  Pair<Vec>* slopes = lower_row(p_);
+  const Pair<Vec>* slopes = lower_row(p_);
   Pair<Vec> intercept = means_[column];
+  Vec rss = squares.unexplained;
   for (Index j = p_ - 1; j >= 0; --j) {
-    const Pair<Vec> slope = carried(slopes[j]);
-    const Pair<Vec>* row = lower_row(j);
-    slopes[j] = slope;
-    for (Index k = 0; k < j; ++k) subtract_product(slopes[k], slope, row[k]);
-    subtract_product(intercept, slope, means_[j]);
-    if (options_.alpha > 0) rss -= penalty(j) * slope.hi * slope.hi;
+    subtract_product(intercept, slopes[j], means_[j]);
+    if (options_.alpha > 0) rss -= penalty(j) * slopes[j].hi * slopes[j].hi;
   }
   rss = maximum(Vec{}, rss);
 
@@ -219,17 +331,19 @@ Vec SmallSolver::penalty(Index j) const {
   write(out_.intercept_stderr, targets, target,
         options_.fit_intercept ? square_root(variances_[p_]) * sigma * unit
                                : broadcast(not_a_number));
-  write(out_.r2, targets, target, 1 - rss / total);
-  for (Index lane = 0; lane < held_; ++lane) {
+  write(out_.r2, targets, target, 1 - rss / squares.total);
+  for (const Index lane : std::span(reported_).first(reporting_)) {
     if (overflow[lane] != 0) out_.status[fits_[lane]] = FitStatus::failed;
   }
 }
 
-/// Stores one value for each queued fit, in an array with `size` values per fit.
+/// Stores one value for each reported fit, in an array with `size` values per fit.
 [[gnu::always_inline]] inline void SmallSolver::write(double* array, Index size, Index place,
                                                       Vec values) {
   values += blank_;
-  for (Index lane = 0; lane < held_; ++lane) array[fits_[lane] * size + place] = values[lane];
+  for (const Index lane : std::span(reported_).first(reporting_)) {
+    array[fits_[lane] * size + place] = values[lane];
+  }
 }
 
 }  // namespace lineal

@@ -1,11 +1,14 @@
 #pragma once
 
+#include "groups/lane_cholesky.hpp"
 #include "groups/small_sums.hpp"
+#include "kernels/pair_ops.hpp"
 
 namespace lineal {
 
 /// Solves records of SmallSums, one in each SIMD lane, in double-double and by GramFactor's rank
-/// rule. No result depends on what the other lanes hold. It borrows its arguments.
+/// rule. Like it, it factors larger ones in float64 if they are well conditioned, and refines.
+/// No result depends on what the other lanes hold. It borrows its arguments.
 class SmallSolver {
  public:
   SmallSolver(const SmallSums& layout, const GroupedData& data, const SmallFitOptions& options,
@@ -28,12 +31,25 @@ class SmallSolver {
   [[nodiscard]] Pair<Vec>* lower_row(Index j) { return lower_.data() + j * (j + 1) / 2; }
   [[nodiscard]] Vec* inverse_row(Index j) { return inverse_.data() + j * (j + 1) / 2; }
   [[nodiscard]] Vec penalty(Index j) const;
+  [[nodiscard]] Pair<Vec> centred(Index place, Index i, Index j) const;
 
   void transpose_records();
   void find_means();
   [[nodiscard]] Pair<Vec> eliminate(Index column, Vec* total);
   void factor();
-  void solve_target(Index target);
+  [[nodiscard]] Bits factor_rounded();
+
+  struct Squares {
+    Vec total;
+    Vec unexplained;  // With the penalty.
+  };
+  /// These two put the slopes in lower_row(p_).
+  [[nodiscard]] Squares substitute(Index column);
+  [[nodiscard]] Squares refine(Index column);
+
+  void find_residuals(const Vec* slopes);
+  void report(Bits chosen, Squares (SmallSolver::*solve)(Index));
+  void report_target(Index target, Squares squares);
   void write(double* array, Index size, Index place, Vec values);
 
   const SmallSums& layout_;
@@ -57,6 +73,15 @@ class SmallSolver {
   std::vector<Vec> inverse_;  // Packed rows of the inverse of L.
   std::vector<Vec> noise_;
   std::vector<Vec> variances_;  // Of the slopes and then the intercept, for noise of variance one.
+
+  LaneCholesky rounded_;
+  std::vector<Vec> estimate_;
+  std::vector<Vec> correction_;
+  std::vector<BiasedSum> products_;
+
+  std::array<Index, lanes> reported_{};  // The lanes whose results are being written.
+  Index reporting_ = 0;
+  Vec inverse_weight_{};
   Vec rank_{};
   Vec blank_{};  // NaN for a lane that gets no fit, and else zero.
 };

@@ -18,9 +18,6 @@ constexpr Index small_size = 24;
 // Refinement gains about -log2(inflation x 2^-53) bits a step.
 constexpr double largest_inflation = 0x1p36;
 
-// An inverse cannot be refined so cheaply. This much for each column costs it three digits.
-constexpr double largest_mean_inflation = 1024;
-
 using ConstVector = Eigen::Map<const VectorXd>;
 
 }  // namespace
