@@ -92,6 +92,18 @@ def test_easy_wide_data_is_iterated_to_the_last_digits(alpha):
     assert_close(model.coef_, ridge(X.toarray(), y, alpha=alpha)[0], 2e-14)
 
 
+@pytest.mark.parametrize(
+    ("options", "solver"),
+    [({}, "lsmr"), ({"alpha": 1e-9}, "cholesky"), ({"solver": "cholesky"}, "cholesky")],
+)
+def test_tall_ridge_is_iterated_only_where_the_penalty_makes_that_exact(options, solver):
+    rng = np.random.default_rng(0)
+    X, y = sparse.random_array((1500, 520), density=0.01, rng=rng), rng.standard_normal(1500)
+    model = lineal.Ridge(**options).fit(X, y)
+    assert model.solver_ == solver
+    assert_close(model.coef_, ridge(X.toarray(), y, alpha=model.alpha)[0], 5e-14)
+
+
 def test_wide_data_with_rows_nearly_alike_goes_to_the_dual():
     rng = np.random.default_rng(0)
     X = wide(rng)

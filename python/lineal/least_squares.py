@@ -19,6 +19,9 @@ SOLVERS = ("auto", "cholesky", "qr", "svd")
 # operations, and up to the second it takes over where iterating would be slow or lose digits.
 _SPARSE_DUAL_WORK = 2e6, 4e9
 
+# Past this many sparse features, iterating may beat the moments. Ridge needs no rank from them.
+_SPARSE_RIDGE_FEATURES = 500
+
 
 class LeastSquaresOptions(NamedTuple):
     """Mirrors the C++ struct of this name, field for field."""
@@ -49,9 +52,13 @@ def _choose_solver(problem: Problem, options: LeastSquaresOptions, asked: str) -
             raise ValueError(f"solver={asked!r} cannot keep bounds or signs; use solver='auto'")
         return asked
     data = problem.data
-    if data is None or problem.prefers_moments:
+    if data is None:
         return "cholesky"
     n, p = data.n_rows, data.schema.n_features
+    if problem.prefers_moments:
+        is_open = p > _SPARSE_RIDGE_FEATURES and asked == "auto" and problem.moments is None
+        is_ridge = options.alpha is not None and options.lower is None
+        return "lsmr_if_easy" if is_open and is_ridge and data.is_sparse else "cholesky"
     factors = options.penalty_factor
     if options.lower is not None or (p > n and factors is not None and not factors.all()):
         return "cholesky" if asked == "cholesky" or options.drop else "coordinate_descent"
@@ -93,7 +100,8 @@ def _run(problem: Problem, options: LeastSquaresOptions, solver: str) -> LeastSq
     settings = solver, options, problem.dual, problem.threads
     result = _core.solve_rows(data, problem.fit_intercept, *settings)
     if solver == "lsmr_if_easy":
-        return LeastSquaresFit(*result, "lsmr") if result else _run(problem, options, "dual")
+        direct = "cholesky" if problem.prefers_moments else "dual"
+        return LeastSquaresFit(*result, "lsmr") if result else _run(problem, options, direct)
     if result is None:
         # The dual has declined: unlike these two, it cannot scale each column on its own.
         return _run(problem, options, "qr" if options.alpha is None else "cholesky")

@@ -57,7 +57,7 @@ struct LeastSquaresFit {
 /// Solves iteratively, with the least norm. The features must be a SparseMatrix.
 [[nodiscard]] LeastSquaresFit solve_lsmr(const Design& design, const LeastSquaresOptions& options);
 
-/// The same for wide sparse data, if that is quicker than solve_dual and as accurate.
+/// The same, if that is quicker than solve_dual or solve_cholesky and as accurate.
 [[nodiscard]] std::optional<LeastSquaresFit> try_lsmr(const Design& design,
                                                       const LeastSquaresOptions& options);
 

@@ -121,18 +121,17 @@ class IterativeFit {
     });
   }
 
-  /// Whether the finished fit cannot have missed a direction in which the data barely varies: the
-  /// penalty rules those out, or nothing of the target is left.
-  [[nodiscard]] bool is_exact() const {
+  /// Whether a target's penalty rules out any direction in which the data barely varies.
+  [[nodiscard]] bool is_damped(Index k) const {
     const double typical =
         norms_.cwiseQuotient(factor_roots_).stableNorm() / std::sqrt(size_product(norms_.size()));
-    bool exact = fit.converged;
-    for (Index k = 0; k < fit.rss.size(); ++k) {
-      exact &= root_of(options_.alpha_of(k)) >= typical / 64 ||
-               (std::isnormal(fit.rss[k]) &&
-                root_of(fit.rss[k]) <= 1e-13 * design_.targets().col(k).stableNorm());
-    }
-    return exact;
+    return root_of(options_.alpha_of(k)) >= typical / 64;
+  }
+
+  /// Whether the finished fit leaves nothing of a target, so that it has missed no direction.
+  [[nodiscard]] bool is_perfect(Index k) const {
+    return std::isnormal(fit.rss[k]) &&
+           root_of(fit.rss[k]) <= 1e-13 * design_.targets().col(k).stableNorm();
   }
 
   LeastSquaresFit fit;
@@ -244,6 +243,15 @@ const SparseMatrix& sparse_features(const Design& design) {
   return *x;
 }
 
+/// The operations that take as long as the dual, or for tall data the moments and their factor.
+double direct_cost(const SparseMatrix& x) {
+  const Index n = x.rows();
+  const Index p = x.cols();
+  if (p > n) return size_product(n, p, n + 400);
+  const double scattered = 200 * x.stored() * (x.stored() / size_product(n) + 4);
+  return size_product(p, p, p) + std::min(scattered, size_product(n, p, p));
+}
+
 }  // namespace
 
 LeastSquaresFit solve_lsmr(const Design& design, const LeastSquaresOptions& options) {
@@ -263,19 +271,25 @@ LeastSquaresFit solve_lsmr(const Design& design, const LeastSquaresOptions& opti
 
 std::optional<LeastSquaresFit> try_lsmr(const Design& design, const LeastSquaresOptions& options) {
   const SparseMatrix& x = sparse_features(design);
-  // The passes that take as long as the dual's matrix, for each target that needs its own.
   const Index targets = design.targets().cols();
   options.validate(x.cols(), targets);
-  const double passes = size_product(x.rows(), x.cols(), x.rows() + 400) / (100 * x.stored() + 1) *
+  // The passes that take as long as a direct fit, for each target that needs its own.
+  const double passes = direct_cost(x) / (100 * x.stored() + 1) *
                         size_product(targets_by_alpha(options, targets).size()) /
                         size_product(targets);
   if (passes < 20) return std::nullopt;
   IterativeFit fitter(design, x, options, {0x1p-49, static_cast<Index>(std::min(passes, 500.0))});
+  std::vector<Index> undamped;
+  for (Index k = 0; k < targets; ++k) {
+    if (!fitter.is_damped(k)) undamped.push_back(k);
+  }
+  if (!undamped.empty() && x.cols() <= x.rows()) return std::nullopt;
   for (const auto& [alpha, group] : fitter.solve_even_penalties()) {
     if (alpha > 0 || !fitter.solve_even(group)) return std::nullopt;
   }
   finish_fit(design, fitter.fit);
-  if (!fitter.is_exact()) return std::nullopt;
+  const auto is_perfect = [&](Index k) { return fitter.is_perfect(k); };
+  if (!fitter.fit.converged || !std::ranges::all_of(undamped, is_perfect)) return std::nullopt;
   return std::move(fitter.fit);
 }
 
