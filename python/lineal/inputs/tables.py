@@ -23,7 +23,7 @@ Chunks: TypeAlias = list[Numbers]
 _SHORT_CHUNK = 1024
 
 # A library copies a table within both these limits sooner than it gives a view of each column.
-_SHORT_COLUMN = 4096
+_SHORT_COLUMN = {"pandas": 8192, "polars": 4096}
 _SMALL_TABLE = 2**21
 
 _POLARS_INTEGERS = frozenset(
@@ -121,7 +121,9 @@ def split_columns(table: Any) -> list[Any]:
     if is_column(table):
         return [table]
     if is_pandas(table):
-        return [column for _, column in table.items()]
+        # pandas takes longer to fetch a name from its Arrow index than to fetch the column.
+        plain = table.set_axis(table.columns.astype(object), axis=1)
+        return [column for _, column in plain.items()]
     return list(table.get_columns() if is_polars(table) else table.columns)
 
 
@@ -146,12 +148,12 @@ def read_columns(table: Any, names: Names, label: str) -> list[Chunks]:
     return [read(column, f"{label}'s column {name!r}") for name, column in pairs]
 
 
-def _is_quick_to_copy(shape: tuple[int, int], floats: set[str]) -> bool:
+def _is_quick_to_copy(library: str, shape: tuple[int, int], floats: set[str]) -> bool:
     """Whether to read a table as one array, given the float types that its columns need."""
     n_rows, width = shape
     # A float32 column must stay one, since its precision counts in the rank.
     is_uniform = floats in ({"Float32"}, {"Float64"})
-    return is_uniform and n_rows <= _SHORT_COLUMN and 0 < n_rows * width <= _SMALL_TABLE
+    return is_uniform and n_rows <= _SHORT_COLUMN[library] and 0 < n_rows * width <= _SMALL_TABLE
 
 
 def _pandas_as_array(frame: Any) -> Any:
@@ -160,12 +162,10 @@ def _pandas_as_array(frame: Any) -> Any:
     if not dtypes <= NATIVE_DTYPES:
         return None
     floats = {"Float32" if dtype == np.float32 else "Float64" for dtype in dtypes}
-    if _is_quick_to_copy(frame.shape, floats):
+    if _is_quick_to_copy("pandas", frame.shape, floats):
         return frame.to_numpy(floats.pop().lower())
     # pandas does not say whether it holds the frame as one array, but its first row shows it.
-    if len(dtypes) == 1 and np.may_share_memory(
-        frame.iloc[:1].to_numpy(), frame.iloc[:1, 0].values
-    ):
+    if len(dtypes) == 1 and np.may_share_memory((row := frame.iloc[:1]).to_numpy(), row.to_numpy()):
         return frame.to_numpy()
     return None
 
@@ -174,7 +174,7 @@ def _polars_as_array(frame: Any) -> Any:
     """The whole frame, if that is a quick copy; else None."""
     types = {kind.__name__ for kind in set(map(type, frame.dtypes))}
     floats = types - _POLARS_INTEGERS if "Float64" in types else types
-    return frame.to_numpy() if _is_quick_to_copy(frame.shape, floats) else None
+    return frame.to_numpy() if _is_quick_to_copy("polars", frame.shape, floats) else None
 
 
 def _read_pandas(column: Any, label: str) -> Chunks:
