@@ -93,3 +93,17 @@ def test_the_seed_decides_the_result():
 def test_running_out_of_epochs_warns():
     with pytest.warns(ConvergenceWarning, match="max_iter=2"):
         StochasticGradientDescent(max_iter=2).fit(*regression())
+
+
+@pytest.mark.parametrize("batch_size", [1, 1000])
+@pytest.mark.parametrize("shape", [(70_000, 37), (300, 8000)])
+def test_large_column_major_input_takes_the_same_steps(shape, batch_size):
+    X, y = regression(*shape)
+    weights = np.arange(len(y)) % 7
+    models = [
+        StochasticGradientDescent(batch_size=batch_size, random_state=0).partial_fit(A, y, weights)
+        for A in (X, np.asfortranarray(X))
+    ]
+    for model, A in zip(models, (X, np.asfortranarray(X)), strict=True):
+        model.partial_fit(A, y)
+    assert_close(models[1].coef_, models[0].coef_, 1e-12)

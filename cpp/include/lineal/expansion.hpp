@@ -59,7 +59,6 @@ class Expansion final : public FullMatrix {
   void gather(std::span<const Index> rows, Range cols, Panel& panel,
               Index panel_column) const override;
   void read(Index row, Index col, MatrixSlice out) const override;
-  [[nodiscard]] Entries row(Index i, double* buffer) const override;
   [[nodiscard]] Entries column(Index j, double* buffer) const override;
   void multiply(Range rows, const double* shift, const double* v, double* out) const override;
   void multiply_transposed(Range cols, const double* shift, const double* r, double r_sum,

@@ -73,8 +73,7 @@ class Matrix : public RowSource {
   /// Copies out the block whose corner is (row, col) and whose shape is that of `out`.
   virtual void read(Index row, Index col, MatrixSlice out) const = 0;
 
-  /// One row or column, in place if possible, else in `buffer`, which has room for all of it.
-  [[nodiscard]] virtual Entries row(Index i, double* buffer) const = 0;
+  /// One column, in place if possible, else in `buffer`, which has room for all of it.
   [[nodiscard]] virtual Entries column(Index j, double* buffer) const = 0;
 
   /// Like pack(), for any rows in any order.

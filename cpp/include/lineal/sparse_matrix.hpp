@@ -91,7 +91,6 @@ class SparseMatrix final : public Matrix {
               Index panel_column) const override;
   void read(Index row, Index col, MatrixSlice out) const override;
   void require_finite(Range rows) const override;
-  [[nodiscard]] Entries row(Index i, double* /*buffer*/) const override { return by_row().line(i); }
   [[nodiscard]] Entries column(Index j, double* /*buffer*/) const override {
     return by_column().line(j);
   }

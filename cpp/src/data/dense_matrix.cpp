@@ -147,18 +147,6 @@ void DenseMatrix::read(Index row, Index col, MatrixSlice out) const {
   });
 }
 
-Entries DenseMatrix::row(Index i, double* buffer) const {
-  const double* values = buffer;
-  for_blocks({i, 1}, {0, cols_}, [&](const Block& block, Index, Index col) {
-    if (block.cols == cols_ && has_plain_rows(block, ElementType::float64)) {
-      values = reinterpret_cast<const double*>(block.data);
-    } else {
-      copy_block(block, buffer + col, 1);
-    }
-  });
-  return {values, nullptr, cols_};
-}
-
 Entries DenseMatrix::column(Index j, double* buffer) const {
   const double* values = buffer;
   for_blocks({0, rows_}, {j, 1}, [&](const Block& block, Index row, Index) {

@@ -245,11 +245,6 @@ void Expansion::read(Index row, Index col, MatrixSlice out) const {
   });
 }
 
-Entries Expansion::row(Index i, double* buffer) const {
-  read(i, 0, Eigen::Map<MatrixXd>(buffer, 1, cols()));
-  return {buffer, nullptr, cols()};
-}
-
 Entries Expansion::column(Index j, double* buffer) const {
   read(0, j, Eigen::Map<MatrixXd>(buffer, rows(), 1));
   return {buffer, nullptr, rows()};

@@ -19,18 +19,25 @@ inline void copy_row(Panel& panel, Index row, Index cols, double* out) {
 /// Whether each row is an array of its own. If not, a row brings a cache line for each value.
 [[nodiscard]] bool is_row_major(const Matrix& x);
 
-/// One thread's access to the rows of a dense matrix in any order, each as a plain array.
+/// The rows of a dense matrix, each as a plain array, to be read in any order.
+///
+/// Unless they are such arrays already, they are copied: all at once if they are few, and else a
+/// part at a time, as hold() names them.
 class PlainRows {
  public:
-  /// It borrows `x`. Unless its rows are such arrays already, it copies them, if they are few.
+  /// It borrows its arguments.
   PlainRows(const Matrix& x, const Execution& execution);
+
+  /// How many rows hold() can take, or zero if all are always at hand.
+  [[nodiscard]] Index room() const { return room_; }
+
+  /// Makes row i stand for the matrix's row `rows[i]`.
+  void hold(std::span<const Index> rows);
 
   /// Calls visit(values) with a pointer to float or double.
   template <class Visit>
-  void with_row(Index i, Visit visit) {
-    if (data_ == nullptr) {
-      visit(x_.row(i, buffer_.get()).values);
-    } else if (is_float32_) {
+  void with_row(Index i, Visit visit) const {
+    if (is_float32_) {
       visit(reinterpret_cast<const float*>(data_ + i * stride_));
     } else {
       visit(reinterpret_cast<const double*>(data_ + i * stride_));
@@ -39,7 +46,6 @@ class PlainRows {
 
   /// Hints that this row will be asked for soon. The processor follows a long row by itself.
   void prefetch_row(Index i) const {
-    if (data_ == nullptr) return;
     const std::byte* row = data_ + i * stride_;
     for (Index offset = 0; offset < prefetched_; offset += 64) prefetch(row + offset);
     prefetch(row + prefetched_ - 1);
@@ -47,9 +53,11 @@ class PlainRows {
 
  private:
   const Matrix& x_;
-  Buffer buffer_;                    // The copy, or room for a row.
-  const std::byte* data_ = nullptr;  // Null unless the rows lie ready.
+  const Execution& execution_;
+  Buffer buffer_;
+  const std::byte* data_ = nullptr;
   Index stride_ = 0;
+  Index room_ = 0;
   Index prefetched_ = 0;
   bool is_float32_ = false;
 };

@@ -32,7 +32,8 @@ Moments moments_of(const Matrix& x, const Matrix& y, const Weights& all_weights,
     values.push_back(all_weights[rows[i]]);
   }
   const Weights weights(count, values.empty() ? nullptr : values.data(), execution);
-  if (!x.is_sparse()) {
+  const auto* sparse = dynamic_cast<const SparseMatrix*>(&x);
+  if (sparse == nullptr) {
     return Moments::from_rows(ChosenRows(x, rows), ChosenRows(y, rows), weights, execution);
   }
   // The sparse kernel takes matrices of its own kind, so these rows are copied.
@@ -41,7 +42,7 @@ Moments moments_of(const Matrix& x, const Matrix& y, const Weights& all_weights,
   std::vector<double> entries;
   MatrixXd targets(count, y.cols());
   for (Index i = 0; i < count; ++i) {
-    const Entries row = x.row(rows[i], nullptr);
+    const Entries row = sparse->by_row().line(rows[i]);
     indices.insert(indices.end(), row.indices, row.indices + row.size);
     entries.insert(entries.end(), row.values, row.values + row.size);
     starts.push_back(std::ssize(entries));

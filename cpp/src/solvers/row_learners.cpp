@@ -72,10 +72,23 @@ class ScaledRows {
 
   [[nodiscard]] Index width() const { return round_up(features_ + 1, lanes); }
 
-  void expect(Index i) const { rows_.prefetch_row(i); }
+  /// The rows that read() will be asked for, in turn.
+  void announce(std::span<const Example> examples) {
+    coming_ = examples;
+    held_ = {};
+  }
+
+  void expect(Index i) const {
+    if (rows_.room() == 0) rows_.prefetch_row(i);
+  }
 
   /// Writes z, and multiplies it by itself and by the parameters.
   Reading read(Index i, const double* parameters, double* z) {
+    if (rows_.room() > 0) {
+      if (held_.count == 0) hold_more();
+      i = held_.first++;
+      --held_.count;
+    }
     const double* origins = origins_.data();
     const double* factors = factors_.data();
     const Index features = features_;
@@ -104,7 +117,17 @@ class ScaledRows {
   }
 
  private:
+  [[gnu::noinline]] void hold_more() {
+    held_ = {0, std::min(rows_.room(), std::ssize(coming_))};
+    std::vector<Index> rows(held_.count);
+    std::ranges::transform(coming_.first(held_.count), rows.begin(), &Example::row);
+    rows_.hold(rows);
+    coming_ = coming_.subspan(held_.count);
+  }
+
   PlainRows rows_;
+  std::span<const Example> coming_;
+  Range held_{};  // The places that have yet to be read.
   Index features_;
   VectorXd origins_;
   VectorXd factors_;
@@ -121,6 +144,7 @@ class DenseLearner final : public RowLearner {
         z_(rows_.width()) {}
 
   Epoch learn(std::span<const Example> examples, Pace pace) override {
+    rows_.announce(examples);
     return take_steps(*this, examples, pace, execution_);
   }
   [[nodiscard]] VectorXd parameters() const override { return current_.head(size_); }
