@@ -93,6 +93,42 @@ template <Index Height, bool LowWords>
   });
 }
 
+template <bool LowWords>
+[[gnu::flatten, gnu::noinline]] void compensated_own_tile(BoundedStrip plain, BoundedStrip vectors,
+                                                          Index rows, PairSlice sums,
+                                                          Prefetcher& upcoming) {
+  constexpr std::size_t rotations = OwnProducts::rotations;
+  const Vec reach = load(vectors.bound) * static_cast<double>(rows);
+  std::array<BiasedSum, rotations> totals;
+  OwnProducts::for_rotations(
+      load(plain.bound), [&](std::size_t k, Vec bound) { totals[k] = BiasedSum(reach * bound); });
+  Index offset = 0;
+  upcoming.for_rows(rows, compensated_operations * rotations, [&] {
+    const Vec b = load(vectors.data + offset);
+    OwnProducts::for_rotations(LowWords ? load(plain.data + offset) : b, [&](std::size_t k, Vec a) {
+      if constexpr (LowWords) {
+        totals[k].add(Pair<Vec>{b, load(vectors.low_words + offset)}, a);
+      } else {
+        totals[k].add(b, a);
+      }
+    });
+    offset += lanes;
+  });
+  OwnProducts high;
+  OwnProducts low;
+  OwnProducts::for_rotations(load(plain.bound), [&](std::size_t k, Vec bound) {
+    const Pair<Vec> total = totals[k].total(reach * bound);
+    high.sums[k] = total.hi;
+    low.sums[k] = total.lo;
+  });
+  const Square high_rows = high.triangle();
+  const Square low_rows = low.triangle();
+  unroll<lanes>([&](std::size_t i) {
+    const PairSlice place = sums + static_cast<Index>(i) * lanes;
+    store_first(place, load_first(place, lanes) + Pair<Vec>{high_rows[i], low_rows[i]}, lanes);
+  });
+}
+
 /// Calls visit.operator()<N>() for the least N in Step, 2 Step, ..., Last that is at least `count`.
 template <Index Step, Index Last, Index N = Step, class Visit>
 void with_constant(Index count, Visit visit) {
@@ -131,6 +167,12 @@ void add_dot_tile(const double* left, Index height, const double* right, Index s
 
 void add_compensated_tile(BoundedStrip scalars, Index height, BoundedStrip vectors, Index rows,
                           PairSlice sums, Prefetcher& upcoming) {
+  if (scalars.bound == vectors.bound && height > Index{OwnProducts::rotations}) {
+    (vectors.low_words != nullptr
+         ? compensated_own_tile<true>
+         : compensated_own_tile<false>)(scalars, vectors, rows, sums, upcoming);
+    return;
+  }
   with_constant<2, lanes>(height, [&]<Index Height>() {
     if (vectors.low_words != nullptr) {
       compensated_tile<Height, true>(scalars, vectors, rows, sums, upcoming);

@@ -34,20 +34,34 @@ void add_tile(const double* scalars, Index height, Strips vectors, Index width, 
 struct OwnProducts {
   static constexpr std::size_t rotations = lanes / 2 + 1;
 
-  void add(Vec row) {
+  /// Calls visit(k, row rotated by k) for each.
+  template <class Visit>
+  static void for_rotations(Vec row, Visit visit) {
     [&]<std::size_t... Steps>(std::index_sequence<Steps...>) {
-      ((sums[Steps] = multiply_add(row, rotate_lanes<Steps>(row), sums[Steps])), ...);
+      (visit(Steps, rotate_lanes<Steps>(row)), ...);
     }(std::make_index_sequence<rotations>{});
   }
 
-  /// Adds the sums to the lower triangle of a lanes x lanes block.
-  void add_to(double* block) const {
+  void add(Vec row) {
+    for_rotations(row,
+                  [&](std::size_t k, Vec other) { sums[k] = multiply_add(row, other, sums[k]); });
+  }
+
+  /// The sums as the lower triangle of a lanes x lanes block.
+  [[nodiscard]] Square triangle() const {
+    Square block{};
     unroll<lanes>([&](std::size_t i) {
       unroll<lanes>([&](std::size_t j) {
-        if (j > i) return;
-        block[i * lanes + j] += i - j < rotations ? sums[i - j][j] : sums[lanes + j - i][i];
+        if (j <= i) block[i][j] = i - j < rotations ? sums[i - j][j] : sums[lanes + j - i][i];
       });
     });
+    return block;
+  }
+
+  void add_to(double* block) const {
+    const Square rows = triangle();
+    unroll<lanes>(
+        [&](std::size_t i) { store(block + i * lanes, load(block + i * lanes) + rows[i]); });
   }
 
   std::array<Vec, rotations> sums{};
@@ -67,6 +81,7 @@ struct BoundedStrip {
 };
 
 /// Like add_tile with width 1, but exact to about 2^-100, into a lanes x lanes block of pairs.
+/// If both sides are the same columns, only its lower triangle is sure to be filled.
 void add_compensated_tile(BoundedStrip scalars, Index height, BoundedStrip vectors, Index rows,
                           PairSlice sums, Prefetcher& upcoming);
 
