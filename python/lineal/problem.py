@@ -18,7 +18,7 @@ _MOST_SPARSE_FEATURES = 1000
 
 def require_representable(coef: Floats) -> None:
     """Refuse a result that has left the range of float64."""
-    if not np.isfinite(coef).all():
+    if np.count_nonzero(np.isfinite(coef)) < coef.size:  # A microsecond sooner than all().
         raise ValueError(
             "the coefficients overflow float64, because the scales of X and y are too extreme; "
             "rescale them"
