@@ -147,6 +147,18 @@ void DenseMatrix::read(Index row, Index col, MatrixSlice out) const {
   });
 }
 
+void DenseMatrix::find_columns(Index row, MatrixSlice spare, const double** columns) const {
+  for_blocks({row, spare.rows()}, {0, cols_}, [&](const Block& block, Index i, Index j) {
+    const Block lines = transposed(block);
+    const bool in_place = block.rows == spare.rows() && has_plain_rows(lines, ElementType::float64);
+    if (!in_place) copy_block(block, &spare(i, j), spare.outerStride());
+    for (Index k = 0; k < block.cols; ++k) {
+      columns[j + k] = in_place ? reinterpret_cast<const double*>(lines.data + k * lines.row_stride)
+                                : &spare(0, j + k);
+    }
+  });
+}
+
 Entries DenseMatrix::column(Index j, double* buffer) const {
   const double* values = buffer;
   for_blocks({0, rows_}, {j, 1}, [&](const Block& block, Index row, Index) {

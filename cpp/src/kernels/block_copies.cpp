@@ -112,10 +112,6 @@ Index element_size(ElementType type) {
 }
 
 void copy_block(const Block& block, double* out, Index stride) {
-  if (block.rows == 1 && stride == 1) {
-    convert_column(transposed(block), out);
-    return;
-  }
   if (with_plain_rows(block, [&]<class T>(T) { transpose_rows<T>(block, out, stride); })) return;
   if (stride == block.rows && block.col_stride == block.rows * block.row_stride) {
     convert_column({block.data, block.type, block.rows * block.cols, 1, block.row_stride, 0}, out);

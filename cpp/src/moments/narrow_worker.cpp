@@ -8,13 +8,15 @@
 namespace lineal {
 namespace {
 
+constexpr Index most_columns = 12;
+
 // Preparing a vector counts as this many operations when prefetching is paced.
 constexpr Index column_operations = 6;
 
 }  // namespace
 
 bool NarrowWorker::suits(const Table& table, const Plan& plan) {
-  return !plan.compensated && table.cols <= 12 && table.cols <= 2 * table.ones + 4 &&
+  return !plan.compensated && table.cols <= most_columns && table.cols <= 2 * table.ones + 4 &&
          dynamic_cast<const DenseMatrix*>(table.x) != nullptr &&
          dynamic_cast<const DenseMatrix*>(table.y) != nullptr;
 }
@@ -29,8 +31,8 @@ NarrowWorker::NarrowWorker(const Table& table, const Plan& plan)
       seen_(table.cols) {}
 
 void NarrowWorker::add(Range rows, Sums& sums, const Execution& /*execution*/) {
-  const auto& x = static_cast<const Matrix&>(*table_.x);
-  const auto& y = static_cast<const Matrix&>(*table_.y);
+  const auto& x = static_cast<const DenseMatrix&>(*table_.x);
+  const auto& y = static_cast<const DenseMatrix&>(*table_.y);
   const double* weights = table_.weights->values();
   products_.setZero();
   for (Index j = 0; j < table_.cols; ++j) {
@@ -47,8 +49,9 @@ void NarrowWorker::add(Range rows, Sums& sums, const Execution& /*execution*/) {
     table_.list_cache_lines({ahead, std::min(height_, rows.end() - ahead)}, {0, table_.strips},
                             upcoming_.clear());
     upcoming_.start(size_product(padded / lanes, operations));
-    x.read(top, 0, panel_.topLeftCorner(count, table_.ones));
-    y.read(top, 0, panel_.topRightCorner(count, y.cols()));
+    std::array<const double*, most_columns> columns{};
+    x.find_columns(top, panel_.topLeftCorner(count, table_.ones), columns.data());
+    y.find_columns(top, panel_.topRightCorner(count, y.cols()), columns.data() + table_.ones + 1);
     // Rows that only fill up the last vector get a weight of zero.
     const bool weighted = weights != nullptr || padded > count;
     if (weighted) {
@@ -61,8 +64,13 @@ void NarrowWorker::add(Range rows, Sums& sums, const Execution& /*execution*/) {
     }
 
     for (Index j = 0; j < table_.cols; ++j) {
-      if (j != table_.ones)
-        weighted ? prepare_column<true>(j, padded) : prepare_column<false>(j, padded);
+      if (j == table_.ones) continue;
+      // The last vector must not be read past the input's end.
+      if (padded > count && columns[j] != panel_.col(j).data()) {
+        std::copy_n(std::exchange(columns[j], panel_.col(j).data()), count, panel_.col(j).data());
+      }
+      weighted ? prepare_column<true>(j, columns[j], padded)
+               : prepare_column<false>(j, columns[j], padded);
     }
     add_products(padded);
   }
@@ -71,7 +79,7 @@ void NarrowWorker::add(Range rows, Sums& sums, const Execution& /*execution*/) {
 
 /// Turns a column of x into weighted z, and notes its range.
 template <bool Weighted>
-[[gnu::flatten]] void NarrowWorker::prepare_column(Index col, Index rows) {
+[[gnu::flatten]] void NarrowWorker::prepare_column(Index col, const double* source, Index rows) {
   const Preparation preparation{broadcast(plan_.scale[col]), broadcast(-plan_.shift[col]),
                                 broadcast(plan_.typical[col])};
   double* data = panel_.col(col).data();
@@ -79,14 +87,15 @@ template <bool Weighted>
   auto& [least, most, inexactness] = seen_[col];
   if (table_.may_be_whole(col, plan_)) {
     for (Index i = 0; i < rows; i += lanes) {
-      const Vec worst = maximum(inexactness, float32_inexactness(load(data + i)));
+      const Vec worst = maximum(inexactness, float32_inexactness(load(source + i)));
       inexactness = load(factors + i) > 0 ? worst : inexactness;
     }
   }
   Vec min = least;
   Vec max = most;
   upcoming_.for_rows(rows / lanes, column_operations, [&] {
-    store(data, preparation.apply<Weighted>(load(data), load(factors), min, max));
+    store(data, preparation.apply<Weighted>(load(source), load(factors), min, max));
+    source += lanes;
     data += lanes;
     factors += lanes;
   });

@@ -22,7 +22,7 @@ class NarrowWorker final : public Worker {
   };
 
   template <bool Weighted>
-  void prepare_column(Index col, Index rows);
+  void prepare_column(Index col, const double* source, Index rows);
   void add_products(Index rows);
   void flush(Sums& sums) const;
 
