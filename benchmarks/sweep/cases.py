@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import joblib
 import numpy as np
 import pandas as pd
 import polars as pl
@@ -16,6 +17,7 @@ import statsmodels.api as sm
 import statsmodels.formula.api as smf
 from scipy import sparse
 from sklearn import linear_model
+from sklearn.neighbors import KernelDensity
 from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PolynomialFeatures
 
@@ -158,6 +160,52 @@ def statistics(n, p):
     )
 
 
+def influence(n, p):
+    """Each side fits too, since statsmodels does most of this work as it fits."""
+    X, y = regression(n, p)
+    A, label = sm.add_constant(X), f"{n:,} × {p}"
+    yield Case(
+        "Reports and formulas",
+        f"intervals, {label}",
+        lambda: lineal.LinearRegression().fit(X, y).predict_interval(X)[0],
+        {"statsmodels": lambda: sm.OLS(y, A).fit().get_prediction(A).conf_int(obs=True)[:, 0]},
+    )
+    yield Case(
+        "Reports and formulas",
+        f"diagnostics, {label}",
+        lambda: lineal.diagnose(lineal.LinearRegression().fit(X, y), X, y).cooks_distance,
+        {"statsmodels": lambda: sm.OLS(y, A).fit().get_influence().cooks_distance[0]},
+    )
+
+
+def relevance(shape):
+    data, label = rows(shape, "row-major")
+    models = lineal.BayesianRegression("ard"), linear_model.ARDRegression()
+    yield fit_case("Other models", *models, data, f"relevance determination, {label}", 0.1)
+
+
+def densities(n, p):
+    X, _ = regression(n, p)
+    models = lineal.density.KernelDensity(bandwidth=2.0), KernelDensity(bandwidth=2.0)
+    ours, theirs = (lambda m=model: m.fit(X).score_samples(X[:500]) for model in models)
+    yield Case("Other models", f"kernel density, {n:,} × {p}", ours, {"scikit-learn": theirs})
+
+
+def storage(n, p, folder):
+    model, path = lineal.LinearRegression().fit(*regression(n, p)), folder / "model"
+
+    def round_trip(save, load):
+        save(model, path)
+        return load(path).coef_
+
+    yield Case(
+        "Files and the command",
+        f"`save` and `load`, {p} features",
+        partial(round_trip, lineal.save, lineal.load),
+        {"joblib": partial(round_trip, joblib.dump, joblib.load)},
+    )
+
+
 def groups(n, p, size):
     frame, _, label = table(n, p)
     names = list(frame.columns[:-1])
@@ -207,6 +255,12 @@ def files(n, p, folder):
             lambda path=path: lineal.fit_formula(formula, path).estimator.coef_,
             {"pandas and scikit-learn": partial(read_and_fit, read, path)},
         )
+        yield Case(
+            "Files and the command",
+            f"`read_table`, {name}, {label}",
+            partial(lineal.read_table, path),
+            {"pandas": partial(read, path)},
+        )
     yield Case(
         "Files and the command",
         f"command, {label}",
@@ -232,7 +286,13 @@ def every_case(folder):
             yield from other_models(shape, form)
     for shape in (TINY, SMALL, TALL):
         yield from statistics(*shape)
-    for shape in ((700, 3, 35), (270_000, 7, 90), (42_000, 33, 600)):
+        yield from densities(*shape)
+    for shape in (SMALL, TALL, SQUARE):
+        yield from influence(*shape)
+        yield from storage(*shape, folder)
+    for shape in (SMALL, TALL, (60, 200)):
+        yield from relevance(shape)
+    for shape in ((700, 3, 35), (270_000, 7, 90), (42_000, 33, 600), (6000, 110, 900)):
         yield from groups(*shape)
     for shape in (SMALL, (410_000, 9)):
         yield from files(*shape, folder)
