@@ -34,7 +34,13 @@ class Prefetcher {
     Cursor cursor = cursor_;
     for (; rows >= group; rows -= group) {
       cursor.advance(share);
-      unroll<group>([&](std::size_t) { step(); });
+      if constexpr (lanes == 4) {
+        // Unrolled, the steps get interleaved, and a tile no longer fits AVX2's 16 registers.
+#pragma GCC unroll 1
+        for (Index i = 0; i < group; ++i) step();
+      } else {
+        unroll<group>([&](std::size_t) { step(); });
+      }
     }
     for (; rows > 0; --rows) step();
     cursor_ = cursor;
