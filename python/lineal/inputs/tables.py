@@ -23,7 +23,7 @@ Chunks: TypeAlias = list[Numbers]
 _SHORT_CHUNK = 1024
 
 # A library copies a table within both these limits sooner than it gives a view of each column.
-_SHORT_COLUMN = {"pandas": 8192, "polars": 4096}
+_SHORT_COLUMN = {"pandas": 8192, "polars": 4096, "pyarrow": 2048}
 _SMALL_TABLE = 2**21
 
 _POLARS_INTEGERS = frozenset(
@@ -141,7 +141,7 @@ def read_columns(table: Any, names: Names, label: str) -> list[Chunks]:
     elif is_polars(table):
         whole, read = _polars_as_array(table), _read_polars
     else:
-        whole, read = None, _read_arrow
+        whole, read = _arrow_as_array(table), _read_arrow
     if whole is not None:
         return [[read_array(whole, label)]]
     pairs = zip(names, split_columns(table), strict=True)
@@ -175,6 +175,17 @@ def _polars_as_array(frame: Any) -> Any:
     types = {kind.__name__ for kind in set(map(type, frame.dtypes))}
     floats = types - _POLARS_INTEGERS if "Float64" in types else types
     return frame.to_numpy() if _is_quick_to_copy("polars", frame.shape, floats) else None
+
+
+def _arrow_as_array(table: Any) -> Any:
+    """The whole table, if that is a quick copy; else None."""
+    if not _is_quick_to_copy("pyarrow", table.shape, {"Float64"}):
+        return None
+    types = table.schema.types
+    if types[0] not in ("double", "float") or types.count(types[0]) < len(types):
+        return None
+    (batch,) = table.combine_chunks().to_batches()
+    return batch.to_tensor(null_to_nan=True, row_major=False).to_numpy()
 
 
 def _read_pandas(column: Any, label: str) -> Chunks:
