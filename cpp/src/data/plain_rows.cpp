@@ -74,18 +74,19 @@ void PlainRows::hold(std::span<const Index> rows) {
   const Index cols = x_.cols();
   const Index height = panel_height(cols);
   const Index count = std::ssize(rows);
-  execution_.for_ranges(count, rows_per_copy_task(cols), 64 * size_product(count, cols),
-                        [&](Range task) {
-                          Panel panel(height, cols);
-                          std::array<Index, Panel::max_rows> some{};
-                          for (Index top = task.first; top < task.end(); top += height) {
-                            const Index size = std::min(height, task.end() - top);
-                            for (Index i = 0; i < size; ++i) some[i] = rows[order[top + i]];
-                            x_.gather(std::span(some).first(size), {0, cols}, panel, 0);
-                            for (Index i = 0; i < size; ++i)
-                              copy_row(panel, i, cols, buffer_.get() + order[top + i] * cols);
-                          }
-                        });
+  const auto copy = [&](Range task) {
+    Panel panel(height, cols);
+    std::array<Index, Panel::max_rows> some{};
+    for (Index top = task.first; top < task.end(); top += height) {
+      const Index size = std::min(height, task.end() - top);
+      for (Index i = 0; i < size; ++i) some[i] = rows[order[top + i]];
+      x_.gather(std::span(some).first(size), {0, cols}, panel, 0);
+      for (Index i = 0; i < size; ++i) {
+        copy_row(panel, i, cols, buffer_.get() + order[top + i] * cols);
+      }
+    }
+  };
+  execution_.for_ranges(count, rows_per_copy_task(cols), 64 * size_product(count, cols), copy);
 }
 
 void for_panels(const Matrix& x, const Matrix* y, const Execution& execution,

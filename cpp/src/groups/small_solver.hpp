@@ -1,5 +1,7 @@
 #pragma once
 
+#include <limits>
+
 #include "groups/lane_cholesky.hpp"
 #include "groups/small_sums.hpp"
 #include "kernels/pair_ops.hpp"
@@ -24,14 +26,26 @@ class SmallSolver {
   void flush();
 
  private:
+  static constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
+
   [[nodiscard]] Vec field(Index place) const { return load(fields_.get() + place * lanes); }
   [[nodiscard]] Pair<Vec> pair(Index place) const {
     return exact_sum(field(place), field(place + layout_.low_words()));
   }
   [[nodiscard]] Pair<Vec>* lower_row(Index j) { return lower_.data() + j * (j + 1) / 2; }
   [[nodiscard]] Vec* inverse_row(Index j) { return inverse_.data() + j * (j + 1) / 2; }
-  [[nodiscard]] Vec penalty(Index j) const;
-  [[nodiscard]] Pair<Vec> centred(Index place, Index i, Index j) const;
+
+  [[nodiscard]] Vec penalty(Index j) const {
+    const Vec scale = field(SmallSums::scale(j));
+    return options_.alpha * field(SmallSums::weight_scale) * scale * scale;
+  }
+
+  /// The sum at `place`, which is of columns i and j, about their means. Its low word may be large.
+  [[nodiscard]] Pair<Vec> centred(Index place, Index i, Index j) const {
+    Pair<Vec> value{field(place), field(place + layout_.low_words())};
+    subtract_product(value, offsets_[i], sums_[j]);
+    return value;
+  }
 
   void transpose_records();
   void find_means();

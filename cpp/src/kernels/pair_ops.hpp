@@ -21,6 +21,26 @@ inline void store_first(PairSlice target, Pair<Vec> values, Index count) {
   store_first(target.lo, values.lo, count);
 }
 
+/// total -= a b, with the low word left to grow.
+[[gnu::always_inline]] inline void subtract_product(Pair<Vec>& total, Pair<Vec> a, Pair<Vec> b) {
+  const Pair<Vec> main = exact_product(a.hi, b.hi);
+  const Pair<Vec> sum = exact_sum(total.hi, -main.hi);
+  total = {sum.hi,
+           total.lo + (sum.lo - multiply_add(a.hi, b.lo, multiply_add(a.lo, b.hi, main.lo)))};
+}
+
+[[gnu::always_inline]] inline Pair<Vec> carried(Pair<Vec> total) {
+  return exact_sum(total.hi, total.lo);
+}
+
+/// 1 / value where `wanted`, and else zero.
+[[gnu::always_inline]] inline Pair<Vec> inverse_where(Bits wanted, Pair<Vec> value) {
+  const Vec estimate = 1 / value.hi;
+  const Pair<Vec> one = exact_product(value.hi, estimate);
+  const Vec correction = ((1 - one.hi) - multiply_add(value.lo, estimate, one.lo)) * estimate;
+  return {wanted ? estimate : Vec{}, wanted ? correction : Vec{}};
+}
+
 /// A sum of products that keeps what rounding drops, in four operations for each.
 ///
 /// Started at three times the largest possible total, the sum never changes by more than a factor

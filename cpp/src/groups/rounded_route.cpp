@@ -1,0 +1,93 @@
+// SmallSolver's route for well-conditioned lanes: a factor in float64, and a step of refinement.
+
+#include "groups/small_solver.hpp"
+
+namespace lineal {
+
+/// Returns the lanes in which this costs few digits, and no column comes near the rank rule.
+[[gnu::flatten]] Bits SmallSolver::factor_rounded() {
+  const Index low = layout_.low_words();
+  for (Index i = 0; i < p_; ++i) {
+    Vec* row = rounded_.row(i);
+    const Vec offset = -offsets_[i].hi;
+    const auto entry = [&](Index place, Index j) {
+      return multiply_add(offset, sums_[j].hi, field(place)) + field(place + low);
+    };
+    for (Index j = 0, first = layout_.product(i, 0); j < i; ++j) row[j] = entry(first + j, j);
+    row[i] = entry(layout_.square(i), i) + penalty(i);
+  }
+  rounded_.factor(execution_);
+  rounded_.find_inverse_diagonal(variances_.data(), execution_);
+  for (Index j = 0; j < p_; ++j) estimate_[j] = means_[j].hi;
+  rounded_.solve_lower(estimate_.data());
+
+  Vec inflation{};
+  Vec closeness{};
+  variances_[p_] = inverse_weight_;
+  for (Index j = 0; j < p_; ++j) {
+    inflation += variances_[j] * (field(layout_.square(j)) + penalty(j));
+    closeness += variances_[j] * noise_[j] * noise_[j];
+    variances_[p_] += estimate_[j] * estimate_[j];
+  }
+  rank_ = broadcast(size_product(p_));
+  return (inflation <= largest_mean_inflation * rank_) & (4 * rank_ * closeness < 1);
+}
+
+/// Puts in correction_ what these slopes leave of the centred cross products in partial_.
+[[gnu::flatten]] void SmallSolver::find_residuals(const Vec* slopes) {
+  const Index low = layout_.low_words();
+  // No sum of products exceeds the product of its columns' norms.
+  Vec* bounds = correction_.data();
+  Vec reach{};
+  Pair<Vec> along_offsets;
+  for (Index j = 0; j < p_; ++j) {
+    bounds[j] = square_root(field(layout_.square(j)));
+    reach += bounds[j] * magnitude(slopes[j]);
+    subtract_product(along_offsets, offsets_[j], {slopes[j], Vec{}});
+  }
+  along_offsets = carried(along_offsets);
+  BiasedSum* products = products_.data();
+  for (Index i = 0; i < p_; ++i) {
+    const Vec slope = slopes[i];
+    BiasedSum own(bounds[i] *= reach);
+    own.add({field(layout_.square(i)), field(layout_.square(i) + low)}, slope);
+    const double* entries = fields_.get() + layout_.product(i, 0) * lanes;
+    for (Index j = 0; j < i; ++j, entries += lanes) {
+      const Pair<Vec> entry{load(entries), load(entries + low * lanes)};
+      own.add(entry, slopes[j]);
+      products[j].add(entry, slope);
+    }
+    products[i] = own;
+  }
+  for (Index j = 0; j < p_; ++j) {
+    Pair<Vec> rest = partial_[j] - products[j].total(bounds[j]);
+    subtract_product(rest, along_offsets, sums_[j]);
+    subtract_product(rest, {penalty(j), Vec{}}, {slopes[j], Vec{}});
+    correction_[j] = rest.hi + rest.lo;
+  }
+}
+
+/// One step squares the error, which the check in factor_rounded() has already made small.
+[[gnu::flatten]] SmallSolver::Squares SmallSolver::refine(Index column) {
+  for (Index j = 0; j < p_; ++j) {
+    partial_[j] = carried(centred(layout_.product(column, j), column, j));
+    estimate_[j] = partial_[j].hi;
+  }
+  rounded_.solve_lower(estimate_.data());
+  rounded_.solve_upper(estimate_.data());
+  find_residuals(estimate_.data());
+
+  // At b, the objective is total - b' (cross + residuals). The step takes off its own square.
+  Pair<Vec> rest = centred(layout_.square(column), column, column);
+  const Vec total = rest.hi + rest.lo;
+  for (Index j = 0; j < p_; ++j) {
+    subtract_product(rest, partial_[j] + correction_[j], {estimate_[j], Vec{}});
+  }
+  rounded_.solve_lower(correction_.data());
+  for (Index j = 0; j < p_; ++j) rest.lo -= correction_[j] * correction_[j];
+  rounded_.solve_upper(correction_.data());
+  for (Index j = 0; j < p_; ++j) lower_row(p_)[j] = exact_sum(estimate_[j], correction_[j]);
+  return {total, rest.hi + rest.lo};
+}
+
+}  // namespace lineal
