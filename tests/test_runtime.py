@@ -36,7 +36,7 @@ def test_children_forked_while_threads_wait_can_fit_and_exit():
             if os.fork() == 0:
                 signal.alarm(60)
                 raise SystemExit(int((lineal.lstsq(X, y, n_jobs=4) != expected).any()))
-            print(os.wait()[1])
+            print(os.wait()[1], flush=True)
     """)
     assert output.split() == ["0"] * 5
 
