@@ -12,7 +12,7 @@
 
 namespace lineal {
 
-/// `OMP_NUM_THREADS` if it was set when the library was loaded, else the cores this process may use.
+/// `OMP_NUM_THREADS` as it was when the library was loaded, else the cores this process may use.
 [[nodiscard]] int default_thread_count();
 
 /// How one call may use the machine. It lives on the calling thread for the length of that call.
