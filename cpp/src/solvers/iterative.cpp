@@ -121,11 +121,15 @@ class IterativeFit {
     });
   }
 
-  /// Whether a target's penalty rules out any direction in which the data barely varies.
-  [[nodiscard]] bool is_damped(Index k) const {
+  /// Those whose penalty does not rule out a direction in which the data barely varies.
+  [[nodiscard]] std::vector<Index> undamped_targets() const {
     const double typical =
         norms_.cwiseQuotient(factor_roots_).stableNorm() / std::sqrt(size_product(norms_.size()));
-    return root_of(options_.alpha_of(k)) >= typical / 64;
+    std::vector<Index> targets;
+    for (Index k = 0; k < fit.coef.cols(); ++k) {
+      if (!(root_of(options_.alpha_of(k)) >= typical / 64)) targets.push_back(k);
+    }
+    return targets;
   }
 
   /// Whether the finished fit leaves nothing of a target, so that it has missed no direction.
@@ -279,10 +283,7 @@ std::optional<LeastSquaresFit> try_lsmr(const Design& design, const LeastSquares
                         size_product(targets);
   if (passes < 20) return std::nullopt;
   IterativeFit fitter(design, x, options, {0x1p-49, static_cast<Index>(std::min(passes, 500.0))});
-  std::vector<Index> undamped;
-  for (Index k = 0; k < targets; ++k) {
-    if (!fitter.is_damped(k)) undamped.push_back(k);
-  }
+  const std::vector<Index> undamped = fitter.undamped_targets();
   if (!undamped.empty() && x.cols() <= x.rows()) return std::nullopt;
   for (const auto& [alpha, group] : fitter.solve_even_penalties()) {
     if (alpha > 0 || !fitter.solve_even(group)) return std::nullopt;
