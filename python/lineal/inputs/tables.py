@@ -31,6 +31,10 @@ _POLARS_INTEGERS = frozenset(
 ) | {"Boolean"}
 _POLARS_FLOATS = frozenset({"Float32", "Float64"})
 
+# The types that one array can hold. A float32 column must stay one, since its precision counts in
+# the rank.
+_ONE_FLOAT = ({"Float32"}, {"Float64"})
+
 
 def is_pandas(values: Input) -> bool:
     pandas = sys.modules.get("pandas")
@@ -148,12 +152,9 @@ def read_columns(table: Any, names: Names, label: str) -> list[Chunks]:
     return [read(column, f"{label}'s column {name!r}") for name, column in pairs]
 
 
-def _is_quick_to_copy(library: str, shape: tuple[int, int], floats: set[str]) -> bool:
-    """Whether to read a table as one array, given the float types that its columns need."""
+def _is_quick_to_copy(library: str, shape: tuple[int, int]) -> bool:
     n_rows, width = shape
-    # A float32 column must stay one, since its precision counts in the rank.
-    is_uniform = floats in ({"Float32"}, {"Float64"})
-    return is_uniform and n_rows <= _SHORT_COLUMN[library] and 0 < n_rows * width <= _SMALL_TABLE
+    return n_rows <= _SHORT_COLUMN[library] and 0 < n_rows * width <= _SMALL_TABLE
 
 
 def _pandas_as_array(frame: Any) -> Any:
@@ -162,7 +163,7 @@ def _pandas_as_array(frame: Any) -> Any:
     if not dtypes <= NATIVE_DTYPES:
         return None
     floats = {"Float32" if dtype == np.float32 else "Float64" for dtype in dtypes}
-    if _is_quick_to_copy("pandas", frame.shape, floats):
+    if floats in _ONE_FLOAT and _is_quick_to_copy("pandas", frame.shape):
         return frame.to_numpy(floats.pop().lower())
     # pandas does not say whether it holds the frame as one array, but its first row shows it.
     if len(dtypes) == 1 and np.may_share_memory((row := frame.iloc[:1]).to_numpy(), row.to_numpy()):
@@ -174,12 +175,14 @@ def _polars_as_array(frame: Any) -> Any:
     """The whole frame, if that is a quick copy; else None."""
     types = {kind.__name__ for kind in set(map(type, frame.dtypes))}
     floats = types - _POLARS_INTEGERS if "Float64" in types else types
-    return frame.to_numpy() if _is_quick_to_copy("polars", frame.shape, floats) else None
+    if floats in _ONE_FLOAT and _is_quick_to_copy("polars", frame.shape):
+        return frame.to_numpy()
+    return None
 
 
 def _arrow_as_array(table: Any) -> Any:
     """The whole table, if that is a quick copy; else None."""
-    if not _is_quick_to_copy("pyarrow", table.shape, {"Float64"}):
+    if not _is_quick_to_copy("pyarrow", table.shape):
         return None
     types = table.schema.types
     if types[0] not in ("double", "float") or types.count(types[0]) < len(types):
