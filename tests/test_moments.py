@@ -55,6 +55,33 @@ def test_hundreds_of_targets(p, order, dtype, noise, weighted):
     assert_describes(Moments.from_data(X, y, weights), X, y, weights)
 
 
+@pytest.mark.parametrize("weighted", [False, True])
+@pytest.mark.parametrize("n", [3000, 3001, 3002])
+def test_no_column_loses_digits_beside_a_larger_one(n, weighted):
+    rng = np.random.default_rng(n)
+    noise = rng.standard_normal((n, 48))
+    spiked = noise[:, :8].copy()
+    spiked[rng.choice(n, 8, replace=False), range(8)] = 1e9
+    X = np.column_stack(
+        [
+            spiked,
+            2.0**30 + noise[:, 8:16],
+            noise[:, 16:24] * np.logspace(-12, 0, n)[:, None],
+            noise[:, 24:32] > 2.7,
+            noise[:, 32:40].cumsum(axis=0),
+            noise[:, 40:],
+        ]
+    )[:, rng.permutation(48)]
+    weights = 4.0 ** rng.integers(-3, 3, n) if weighted else np.ones(n)
+    moments = Moments.from_data(X, rng.standard_normal(n), weights if weighted else None)
+
+    shifted = (X - np.median(X, axis=0)).astype(np.longdouble)
+    centred = shifted - np.average(shifted, axis=0, weights=weights)
+    expected = centred.T * weights @ centred / weights.sum()
+    spread = np.sqrt(expected.diagonal())
+    assert np.abs((moments.x_cov - expected) / np.outer(spread, spread)).max() < 1e-14
+
+
 @pytest.mark.parametrize("density", [0.005, 0.5])
 @pytest.mark.parametrize("weighted", [False, True])
 def test_sparse(density, weighted):

@@ -52,8 +52,10 @@ class BiasedSum {
   /// The magnitudes of the products must add up to no more than `bound`.
   explicit BiasedSum(Vec bound) : high_(3 * bound) {}
 
-  void add(Vec a, Vec b) { low_ += add_rounded(a, b); }
-  void add(Pair<Vec> a, Vec b) { low_ += multiply_add(a.lo, b, add_rounded(a.hi, b)); }
+  void add(Vec a, Vec b) { low_ = settled(low_ + add_rounded(a, b)); }
+  void add(Pair<Vec> a, Vec b) {
+    low_ = settled(low_ + multiply_add(a.lo, b, add_rounded(a.hi, b)));
+  }
 
   /// Takes the bound again, which would otherwise occupy a register.
   [[nodiscard]] Pair<Vec> total(Vec bound) const { return exact_sum(high_ - 3 * bound, low_); }

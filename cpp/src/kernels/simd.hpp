@@ -28,6 +28,16 @@ inline constexpr Index lanes = 2;
 inline constexpr int tile_vectors = 4;
 #endif
 
+/// Whether additions run beside a full load of multiplications, and there are registers for both.
+inline constexpr bool may_have_spare_adders = lanes == 8;
+inline bool has_spare_adders() {
+#ifdef __AVX512F__
+  return __builtin_cpu_is("amd");
+#else
+  return false;
+#endif
+}
+
 inline constexpr Index dot_tile_side = lanes == 8 ? 5 : 3;
 
 using Vec = double __attribute__((vector_size(lanes * sizeof(double))));
@@ -58,7 +68,39 @@ template <Index Count, class Step>
   for (std::size_t i = 0; i < Count; ++i) step(i);
 }
 
+/// Calls visit.operator()<N>() for the least N in Step, 2 Step, ..., Last that is at least `count`.
+template <Index Step, Index Last, Index N = Step, class Visit>
+void with_constant(Index count, Visit visit) {
+  if constexpr (N < Last) {
+    if (count > N) {
+      with_constant<Step, Last, N + Step>(count, visit);
+      return;
+    }
+  }
+  visit.template operator()<N>();
+}
+
 inline Vec broadcast(double value) { return value - Vec{}; }
+
+/// For kernels that keep the adders busy: on Zen 4, only the integer form leaves them alone.
+inline Vec load_broadcast(const double* source) {
+#ifdef __AVX512F__
+  Vec values;
+  asm("vpbroadcastq %1, %0" : "=v"(values) : "m"(*source));
+  return values;
+#else
+  return broadcast(*source);
+#endif
+}
+
+/// Has a sum computed by this point. GCC would leave an unrolled loop's additions to its end, and
+/// spill their terms.
+[[gnu::always_inline]] inline Vec settled(Vec sum) {
+#ifdef __AVX512F__
+  asm volatile("" : "+v"(sum));
+#endif
+  return sum;
+}
 
 inline Vec load(const double* source) {
   Vec values;

@@ -14,23 +14,12 @@ template <Index Height, Index Width>
   std::array<std::array<Vec, Width>, Height> totals{};
   const auto for_sums = [&](auto visit) {
     unroll<Height>([&](std::size_t i) {
-      unroll<Width>([&](std::size_t v) {
-        visit(sums.data + static_cast<Index>(i) * sums.scalar_step +
-                  static_cast<Index>(v) * sums.strip_step,
-              totals[i][v]);
-      });
+      unroll<Width>([&](std::size_t v) { visit(sums.at(i, v), totals[i][v]); });
     });
   };
   for_sums([](const double* place, const Vec&) { prefetch(place); });
   upcoming.for_rows(rows, Height * Width, [&] {
-    std::array<Vec, Width> b;
-    unroll<Width>([&](std::size_t v) {
-      b[v] = load(vectors.data + static_cast<Index>(v) * vectors.strip_step);
-    });
-    unroll<Height>([&](std::size_t i) {
-      const Vec a = broadcast(scalars[i]);
-      unroll<Width>([&](std::size_t v) { totals[i][v] = multiply_add(a, b[v], totals[i][v]); });
-    });
+    add_outer_product(scalars, load_row<Width>(vectors), totals);
     scalars += lanes;
     vectors.data += vectors.row_step;
   });
@@ -62,7 +51,7 @@ template <Index Height, bool Diagonal>
     right += lanes;
   });
   for_pairs([&](std::size_t i, std::size_t j) {
-    double* place = sums.data + i * sums.scalar_step + j * sums.strip_step;
+    double* place = sums.at(i, j);
     store(place, load(place) + totals[i][j]);
   });
 }
@@ -78,7 +67,7 @@ template <Index Height, bool LowWords>
   upcoming.for_rows(rows, compensated_operations * Height, [&] {
     const Vec b = load(vectors.data + offset);
     unroll<Height>([&](std::size_t i) {
-      const Vec a = broadcast((scalars.data + offset)[i]);
+      const Vec a = load_broadcast(scalars.data + offset + i);
       if constexpr (LowWords) {
         totals[i].add(Pair<Vec>{b, load(vectors.low_words + offset)}, a);
       } else {
@@ -127,18 +116,6 @@ template <bool LowWords>
     const PairSlice place = sums + static_cast<Index>(i) * lanes;
     store_first(place, load_first(place, lanes) + Pair<Vec>{high_rows[i], low_rows[i]}, lanes);
   });
-}
-
-/// Calls visit.operator()<N>() for the least N in Step, 2 Step, ..., Last that is at least `count`.
-template <Index Step, Index Last, Index N = Step, class Visit>
-void with_constant(Index count, Visit visit) {
-  if constexpr (N < Last) {
-    if (count > N) {
-      with_constant<Step, Last, N + Step>(count, visit);
-      return;
-    }
-  }
-  visit.template operator()<N>();
 }
 
 }  // namespace

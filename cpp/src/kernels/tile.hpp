@@ -13,13 +13,37 @@ struct Strips {
   Index row_step = lanes;
 };
 
-/// Where a tile's sums are: that of scalar i and strip v starts at i * scalar_step + v *
-/// strip_step.
+/// Where a tile's sums are.
 struct TileSums {
+  [[nodiscard]] double* at(std::size_t scalar, std::size_t strip) const {
+    return data + static_cast<Index>(scalar) * scalar_step + static_cast<Index>(strip) * strip_step;
+  }
+
   double* data;
   Index scalar_step;
   Index strip_step;
 };
+
+/// The top row of the first few strips.
+template <Index Width>
+[[gnu::always_inline]] inline std::array<Vec, Width> load_row(Strips strips) {
+  std::array<Vec, Width> row;
+  unroll<Width>([&](std::size_t v) {
+    row[v] = load(strips.data + static_cast<Index>(v) * strips.strip_step);
+  });
+  return row;
+}
+
+/// totals[i][v] += scalars[i] * row[v].
+template <std::size_t Height, std::size_t Width>
+[[gnu::always_inline]] inline void add_outer_product(
+    const double* scalars, const std::array<Vec, Width>& row,
+    std::array<std::array<Vec, Width>, Height>& totals) {
+  unroll<Height>([&](std::size_t i) {
+    const Vec a = load_broadcast(scalars + i);
+    unroll<Width>([&](std::size_t v) { totals[i][v] = multiply_add(a, row[v], totals[i][v]); });
+  });
+}
 
 /// The vector operations for each product of a compensated tile; other tiles take one.
 inline constexpr Index compensated_operations = 3;
@@ -46,6 +70,12 @@ struct OwnProducts {
     for_rotations(row,
                   [&](std::size_t k, Vec other) { sums[k] = multiply_add(row, other, sums[k]); });
   }
+
+  void add(const OwnProducts& other) {
+    unroll<rotations>([&](std::size_t k) { sums[k] += other.sums[k]; });
+  }
+
+  [[nodiscard]] Vec squares() const { return sums[0]; }
 
   /// The sums as the lower triangle of a lanes x lanes block.
   [[nodiscard]] Square triangle() const {

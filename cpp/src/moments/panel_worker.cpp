@@ -4,6 +4,7 @@
 #include "kernels/pair_ops.hpp"
 #include "kernels/tile.hpp"
 #include "kernels/whole_numbers.hpp"
+#include "kernels/winograd.hpp"
 #include "moments/tiling.hpp"
 #include "moments/worker.hpp"
 
@@ -12,6 +13,9 @@ namespace {
 
 // Preparing a vector counts as this many operations when prefetching is paced.
 constexpr Index prepare_operations = 4;
+
+// Prefetching ends after this share of the work, so that the last lines arrive in time.
+constexpr double prefetch_share = 0.8;
 
 /// Taller panels load and store each sum less often, but the compensated kernel's error grows with
 /// the height.
@@ -48,12 +52,15 @@ class PanelWorker final : public Worker {
       : table_(table),
         plan_(plan),
         sides_{Side(*table.x, 0), Side(*table.y, table.ones + 1)},
-        bands_(lay_tiles(table, plan.compensated)),
+        tiles_(choose_tiles(table, plan)),
+        bands_(lay_tiles(table, tiles_)),
         height_(panel_rows(table, plan.compensated)),
         weighted_(table.weights->values() != nullptr),
         panel_(height_, bands_.front().strips.count * lanes),
         bounds_(plan.compensated ? table.strips * lanes : 0),
-        own_products_(plan.compensated ? 0 : panel_.strips()) {
+        own_products_(plan.compensated ? 0 : panel_.strips()),
+        own_totals_(plan.compensated ? 0 : table.strips),
+        balances_(tiles_ == Tiles::winograd ? panel_.strips() : 0) {
     while (weighted_ && plan.compensated && weighted_words_.size() < 2) {
       weighted_words_.emplace_back(height_, panel_.strips() * lanes);
     }
@@ -75,13 +82,18 @@ class PanelWorker final : public Worker {
         const bool last = &band == &bands_.back();
         const Band& following = last ? bands_.front() : *(&band + 1);
         table_.list_cache_lines(last ? next : current, following.strips, upcoming_.clear());
-        upcoming_.start(
-            size_product(current.count, band.operations + prepare_operations * band.strips.count));
+        const Index operations = band.operations + prepare_operations * band.strips.count;
+        upcoming_.start(prefetch_share * size_product(current.count, operations));
         fill(band, current, sums.extent);
+        if (tiles_ == Tiles::winograd) balance(band, current.count);
         run_tiles(band, current.count, sums);
-        if (!plan_.compensated) flush_own_products(band, sums);
+        if (!plan_.compensated) collect_own_products(band);
       }
       if (table_.cols > 256) execution.checkpoint();
+    }
+    for (Index strip = 0; strip < std::ssize(own_totals_); ++strip) {
+      std::exchange(own_totals_[strip], {})
+          .add_to(sums.words.get() + table_.block_offset(strip, strip));
     }
   }
 
@@ -218,6 +230,17 @@ class PanelWorker final : public Worker {
     }
   }
 
+  void balance(const Band& band, Index rows) {
+    if (band.strips.first == 0) {
+      // Under the plan's scales, the ones and most other columns are near enough to this already.
+      norm_ = 0.42 * std::sqrt(own_products_[table_.ones / lanes].squares()[table_.ones % lanes]);
+    }
+    for (Index slot = band.first_slot; slot < band.first_slot + band.strips.count; ++slot) {
+      balances_[slot] =
+          balance_strip(panel_.strip(slot), rows, own_products_[slot].squares(), norm_);
+    }
+  }
+
   void run_tiles(const Band& band, Index rows, Sums& sums) {
     for (const Tile& tile : band.tiles) {
       const Index height = table_.strip_width(tile.scalar_strip);
@@ -225,8 +248,14 @@ class PanelWorker final : public Worker {
       const double* scalars = panel_.strip(band.slot(tile.scalar_strip));
       const Index slot = band.slot(tile.vector_strip);
       if (!plan_.compensated) {
-        add_tile(scalars, height, {panel_.strip(slot), panel_.stride()}, tile.width, rows,
-                 {sums.words.get() + offset, lanes, lanes * lanes}, &upcoming_);
+        const Strips strips{panel_.strip(slot), panel_.stride()};
+        const TileSums place{sums.words.get() + offset, lanes, lanes * lanes};
+        if (tiles_ == Tiles::plain) {
+          add_tile(scalars, height, strips, tile.width, rows, place, &upcoming_);
+        } else {
+          add_winograd_tile(scalars, balances_[band.slot(tile.scalar_strip)], height, strips,
+                            &balances_[slot], tile.width, rows, place, upcoming_);
+        }
         continue;
       }
       BoundedStrip vectors{panel_.strip(slot), &bounds_[tile.vector_strip * lanes]};
@@ -238,23 +267,26 @@ class PanelWorker final : public Worker {
     }
   }
 
-  void flush_own_products(const Band& band, Sums& sums) {
+  void collect_own_products(const Band& band) {
     for (Index strip = band.strips.first; strip < band.strips.end(); ++strip) {
-      std::exchange(own_products_[band.slot(strip)], {})
-          .add_to(sums.words.get() + table_.block_offset(strip, strip));
+      own_totals_[strip].add(std::exchange(own_products_[band.slot(strip)], {}));
     }
   }
 
   const Table& table_;
   const Plan& plan_;
   std::array<Side, 2> sides_;
+  Tiles tiles_;
   std::vector<Band> bands_;
   Index height_;
   bool weighted_;
   Panel panel_;
   std::vector<Panel> weighted_words_;  // The high and low words of multiplier * z, if needed.
   VectorXd bounds_;
-  std::vector<OwnProducts> own_products_;  // For each slot.
+  std::vector<OwnProducts> own_products_;  // For each slot, over the present rows.
+  std::vector<OwnProducts> own_totals_;    // For each strip, over the rows of one call.
+  std::vector<Balance> balances_;          // For each slot, with Winograd's tiles.
+  double norm_ = 0;                        // What the present rows are balanced to.
   std::vector<bool> maybe_whole_;  // For each strip, if a float32 column has looked exact so far.
   Prefetcher upcoming_;
 

@@ -29,7 +29,11 @@ struct Band {
   }
 };
 
-/// The fast kernel's tiles leave out the products of a strip with itself.
-[[nodiscard]] std::vector<Band> lay_tiles(const Table& table, bool compensated);
+/// The first two are the fast kernel's. They leave out the products of a strip with itself.
+enum class Tiles : std::uint8_t { plain, winograd, compensated };
+
+[[nodiscard]] Tiles choose_tiles(const Table& table, const Plan& plan);
+
+[[nodiscard]] std::vector<Band> lay_tiles(const Table& table, Tiles kind);
 
 }  // namespace lineal
