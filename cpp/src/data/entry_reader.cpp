@@ -66,17 +66,25 @@ Index scatter_parts(Index entries, Index width) {
 }
 
 EntryReader::EntryReader(const SparseArrays& arrays, Range entries)
-    : arrays_(arrays), first_(entries.first), end_(entries.end()) {
-  if (arrays.format == SparseFormat::coo) return;
-  const auto lines = std::views::iota(Index{0}, arrays.lines());
-  line_ = *std::ranges::partition_point(
-      lines, [&](Index line) { return arrays.outer[line + 1] <= entries.first; });
+    : arrays_(arrays), first_(entries.first), end_(entries.end()) {}
+
+Index EntryReader::line_of(Index entry, Index from) const {
+  const auto is_before = [&](Index line) { return arrays_.outer[line + 1] <= entry; };
+  // It is usually near, so the search widens from there.
+  Index reach = 1;
+  for (; from + reach < arrays_.lines() && is_before(from + reach); reach *= 2) from += reach;
+  const auto lines = std::views::iota(from, std::min(from + reach + 1, arrays_.lines()));
+  return *std::ranges::partition_point(lines, is_before);
 }
 
 bool EntryReader::next() {
   first_ += chunk_.size;
   chunk_.size = std::min(capacity, end_ - first_);
   if (chunk_.size == 0) return false;
+  if (arrays_.format != SparseFormat::coo) {
+    const Index top = line_of(first_, std::max<Index>(chunk_lines_.end() - 1, 0));
+    chunk_lines_ = {top, line_of(first_ + chunk_.size - 1, top) + 1 - top};
+  }
   chunk_.indices = checked(arrays_.inner, arrays_.width(), indices_.data());
   if (arrays_.values.wide.empty()) {
     std::copy_n(&arrays_.values.narrow[first_], chunk_.size, values_.data());

@@ -56,20 +56,22 @@ class EntryReader {
   /// The line of each of the chunk's entries.
   [[nodiscard]] const std::int32_t* lines();
 
-  /// Calls visit(line, begin, end) with each line's share of the chunk. Not for COO.
+  /// The lines that have a share of the chunk, or are empty between them. Not for COO.
+  [[nodiscard]] Range chunk_lines() const { return chunk_lines_; }
+
+  /// Where the share of one of those lines ends, and that of the next one begins.
+  [[nodiscard]] Index end_of(Index line) const {
+    return std::min<Index>(arrays_.outer[line + 1] - first_, chunk_.size);
+  }
+
+  /// Calls visit(line, begin, end) with each of those shares.
   template <class Visit>
-  void for_lines(Visit visit) {
-    const SparseArrays::Positions starts = arrays_.outer;
-    const Index first = first_;
-    const Index size = chunk_.size;
-    Index line = line_;
-    for (Index begin = 0;; ++line) {
-      const Index end = std::min<Index>(starts[line + 1] - first, size);
-      visit(line, begin, end);
-      if (end == size) break;
-      begin = end;
+  void for_lines(Visit visit) const {
+    const Range lines = chunk_lines_;
+    for (Index line = lines.first, begin = 0; line < lines.end(); ++line) {
+      const Index end = end_of(line);
+      visit(line, std::exchange(begin, end), end);
     }
-    line_ = line;
   }
 
  private:
@@ -79,10 +81,13 @@ class EntryReader {
   [[nodiscard]] const std::int32_t* checked(const SparseArrays::Positions& positions, Index limit,
                                             std::int32_t* buffer) const;
 
+  /// The line that holds an entry, if it is `from` or a later one.
+  [[nodiscard]] Index line_of(Index entry, Index from) const;
+
   const SparseArrays& arrays_;
   Index first_;
   Index end_;
-  Index line_ = 0;
+  Range chunk_lines_{};
   Entries chunk_{};
   std::array<std::int32_t, capacity + burst> lines_;
   std::array<std::int32_t, capacity> indices_;

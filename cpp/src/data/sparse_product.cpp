@@ -3,6 +3,7 @@
 #include "data/sparse_product.hpp"
 
 #include "data/entry_reader.hpp"
+#include "kernels/pair_ops.hpp"
 #include "kernels/product.hpp"
 
 namespace lineal {
@@ -10,10 +11,10 @@ namespace {
 
 constexpr Index entries_per_task = 16384;
 
-void add_line_sums(EntryReader& reader, const double* v, double* out) {
+[[gnu::flatten]] void add_line_sums(EntryReader& reader, const double* v, double* out) {
   // Multiplying first leaves the lines nothing to branch on but a sum of whole vectors.
   const Entries chunk = reader.chunk();
-  std::array<double, EntryReader::capacity + lanes> products;
+  std::array<double, EntryReader::capacity + 1> products;
   const EntryReader::Coming coming = reader.coming();
   Index k = 0;
   for (; k + lanes <= chunk.size; k += lanes) {
@@ -21,11 +22,19 @@ void add_line_sums(EntryReader& reader, const double* v, double* out) {
     store(&products[k], load(chunk.values + k) * gather(v, chunk.indices + k));
   }
   for (; k < chunk.size; ++k) products[k] = chunk.values[k] * v[chunk.indices[k]];
-  std::fill_n(&products[k], lanes, 0.0);
-  reader.for_lines([&](Index line, Index begin, Index end) {
-    Vec sum{};
-    for (; begin + lanes < end; begin += lanes) sum += load(&products[begin]);
-    out[line] += sum_lanes(sum + keep_first(load(&products[begin]), end - begin));
+  const Range lines = reader.chunk_lines();
+  Index begin = 0;
+  for_vectors(lines.count, [&](Index i, Index count) {
+    Square sums{};
+    unroll<lanes>([&](Index lane) {
+      if (lane >= count) return;
+      const Index end = reader.end_of(lines.first + i + lane);
+      for (; begin + lanes < end; begin += lanes) sums[lane] += load(&products[begin]);
+      sums[lane] += load_first(&products[begin], end - begin);
+      begin = end;
+    });
+    double* place = out + lines.first + i;
+    store_first(place, load_first(place, count) + sum_each(sums), count);
   });
 }
 

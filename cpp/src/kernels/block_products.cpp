@@ -9,20 +9,23 @@ namespace {
 /// What is subtracted from a block's entries: a number per row, or per column, or nothing.
 struct RowShift {
   const double* values;
-  [[nodiscard]] Vec from(Vec entries, Index row, Index /*col*/, Index /*count*/) const {
-    return entries - values[row];
+  template <class V>
+  [[nodiscard]] V from(V entries, Index row, Index /*col*/, Index /*count*/) const {
+    return entries - V(broadcast(values[row]));
   }
 };
 
 struct ColumnShift {
   const double* values;
-  [[nodiscard]] Vec from(Vec entries, Index /*row*/, Index col, Index count) const {
-    return entries - load_first(values + col, count);
+  template <class V>
+  [[nodiscard]] V from(V entries, Index /*row*/, Index col, Index count) const {
+    return entries - V(load_first(values + col, count));
   }
 };
 
 struct NoShift {
-  [[nodiscard]] static Vec from(Vec entries, Index /*row*/, Index /*col*/, Index /*count*/) {
+  template <class V>
+  [[nodiscard]] static V from(V entries, Index /*row*/, Index /*col*/, Index /*count*/) {
     return entries;
   }
 };
@@ -40,19 +43,21 @@ template <class T, class Shift>
   const Index ahead = lookahead + lanes * block.row_stride;
   const bool prefetching = has_short_rows<T>(block);
   for_vectors(block.rows, [&](Index i, Index height) {
-    Square sums{};
+    std::array<Widened<T>, lanes> sums{};
     const auto row = [&](std::size_t k) { return i + std::min(static_cast<Index>(k), height - 1); };
     for_vectors(block.cols, [&](Index j, Index width) {
       if (prefetching) {
         unroll<lanes>([&](std::size_t k) { prefetch_ahead(row_of<T>(block, row(k)) + j, ahead); });
       }
-      const Vec factors = load_first(v + j, width);
+      const Widened<T> factors(load_first(v + j, width));
       unroll<lanes>([&](std::size_t k) {
-        const Vec entries = load_first(row_of<T>(block, row(k)) + j, width);
+        const Widened<T> entries = load_widened(row_of<T>(block, row(k)) + j, width);
         sums[k] = multiply_add(shift.from(entries, row(k), j, width), factors, sums[k]);
       });
     });
-    store_first(out + i, load_first(out + i, height) + sum_each(sums), height);
+    Square square;
+    unroll<lanes>([&](std::size_t k) { square[k] = Vec(sums[k]); });
+    store_first(out + i, load_first(out + i, height) + sum_each(square), height);
   });
 }
 
@@ -64,18 +69,18 @@ template <class T, Index Height = 8, class Shift>
                                                        Index first = 0) {
   const bool prefetching = has_short_rows<T>(block);
   for (; first + Height <= block.rows; first += Height) {
-    std::array<Vec, Height> factors;
-    unroll<Height>([&](Index k) { factors[k] = broadcast(r[first + k]); });
+    std::array<Widened<T>, Height> factors;
+    unroll<Height>([&](Index k) { factors[k] = Widened<T>(broadcast(r[first + k])); });
     for_vectors(block.cols, [&](Index j, Index width) {
       if (prefetching) {
         unroll<Height>([&](Index k) { prefetch(row_of<T>(block, first + Height + k) + j); });
       }
-      Vec total = load_first(out + j, width);
+      Widened<T> total(load_first(out + j, width));
       unroll<Height>([&](Index k) {
-        const Vec entries = load_first(row_of<T>(block, first + k) + j, width);
+        const Widened<T> entries = load_widened(row_of<T>(block, first + k) + j, width);
         total = multiply_add(shift.from(entries, first + k, j, width), factors[k], total);
       });
-      store_first(out + j, total, width);
+      store_first(out + j, Vec(total), width);
     });
   }
   if constexpr (Height > 1) add_weighted_rows<T, Height / 2>(block, shift, r, out, first);

@@ -120,14 +120,14 @@ inline Vec load(const float* source) {
 
 inline void store(double* target, Vec values) { std::memcpy(target, &values, sizeof values); }
 
-/// The first `count` numbers, 0 < count <= lanes, then zeros. It reads nothing past them.
+/// The first `count` numbers, 0 <= count <= lanes, then zeros. It reads nothing past them.
 inline Vec load_first(const double* source, Index count) {
 #ifdef __AVX512F__
   return _mm512_maskz_loadu_pd(static_cast<__mmask8>((1U << count) - 1), source);
 #elif defined(__AVX2__)
   return _mm256_maskload_pd(source, reinterpret_cast<__m256i>(Bits{0, 1, 2, 3} < count));
 #else
-  return Vec{source[0], count > 1 ? source[1] : 0.0};
+  return Vec{count > 0 ? source[0] : 0.0, count > 1 ? source[1] : 0.0};
 #endif
 }
 
@@ -139,9 +139,42 @@ inline Vec load_first(const float* source, Index count) {
       _mm_cmpgt_epi32(_mm_set1_epi32(static_cast<int>(count)), _mm_setr_epi32(0, 1, 2, 3));
   return _mm256_cvtps_pd(_mm_maskload_ps(source, mask));
 #else
-  return Vec{source[0], count > 1 ? source[1] : 0.0F};
+  return Vec{count > 0 ? source[0] : 0.0F, count > 1 ? source[1] : 0.0F};
 #endif
 }
+
+/// Like load_first, for a loop that does little but convert and multiply.
+template <class T>
+inline Vec load_widened(const T* source, Index count) {
+  return load_first(source, count);
+}
+
+#ifdef __AVX512F__
+/// A Vec in two registers. Zen 4 converts float32 twice as fast in halves as it does whole.
+struct Halves {
+  Halves() = default;
+  Halves(__m256d first, __m256d second) : low(first), high(second) {}
+  explicit Halves(Vec whole)
+      : low(_mm512_castpd512_pd256(whole)), high(_mm512_extractf64x4_pd(whole, 1)) {}
+  explicit operator Vec() const { return _mm512_insertf64x4(_mm512_castpd256_pd512(low), high, 1); }
+
+  friend Halves operator-(Halves a, Halves b) { return {a.low - b.low, a.high - b.high}; }
+  friend Halves multiply_add(Halves a, Halves b, Halves c) {
+    return {_mm256_fmadd_pd(a.low, b.low, c.low), _mm256_fmadd_pd(a.high, b.high, c.high)};
+  }
+
+  __m256d low;
+  __m256d high;
+};
+
+inline Halves load_widened(const float* source, Index count) {
+  if (count < lanes) return Halves(load_first(source, count));
+  return {_mm256_cvtps_pd(_mm_loadu_ps(source)), _mm256_cvtps_pd(_mm_loadu_ps(source + 4))};
+}
+#endif
+
+template <class T>
+using Widened = decltype(load_widened(std::declval<const T*>(), 0));
 
 inline void store_first(double* target, Vec values, Index count) {
 #ifdef __AVX512F__
@@ -159,13 +192,6 @@ inline void store_first(double* target, Vec values, Index count) {
 inline Vec gather(const double* values, const std::int32_t* indices) {
   return [&]<std::size_t... Lane>(std::index_sequence<Lane...>) {
     return Vec{values[indices[Lane]]...};
-  }(std::make_index_sequence<lanes>{});
-}
-
-/// The first `count` lanes, then zeros.
-inline Vec keep_first(Vec values, Index count) {
-  return [&]<std::size_t... Lane>(std::index_sequence<Lane...>) {
-    return Vec{double{Lane}...} < static_cast<double>(count) ? values : Vec{};
   }(std::make_index_sequence<lanes>{});
 }
 

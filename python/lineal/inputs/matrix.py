@@ -115,7 +115,7 @@ def read_matrix(values: Input, label: str, names: Names | None = None) -> Matrix
     found = column_names(table)
     if found is None or is_column(table):
         return ColumnBlocks([read_column(table, label)], (len(table), 1), found, ndim=1)
-    if names is not None and found != names:
+    if names is not None and found is not names and found != names:
         table, found = select_columns(table, _positions(found, names, label)), names
     return ColumnBlocks(read_columns(table, found, label), table.shape, found)
 

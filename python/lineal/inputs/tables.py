@@ -4,7 +4,9 @@ Each library is asked directly, since a wrapper takes longer over a column than 
 """
 
 import sys
+from collections import deque
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import Any, TypeAlias
 
 import numpy as np
@@ -25,6 +27,11 @@ _SHORT_CHUNK = 1024
 # A library copies a table within both these limits sooner than it gives a view of each column.
 _SHORT_COLUMN = {"pandas": 8192, "polars": 4096, "pyarrow": 2048}
 _SMALL_TABLE = 2**21
+
+# Listing a wide frame's names takes longer than predicting from it, and they seldom change from one
+# call to the next. A pandas index never changes, so the last wide one is kept with its names.
+_FEW_NAMES = 32
+_last_index: deque[tuple[Any, Names]] = deque(maxlen=1)
 
 _POLARS_INTEGERS = frozenset(
     f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)
@@ -94,8 +101,18 @@ def column_names(table: Any) -> Names | None:
         )
     if not is_pandas(table):
         return tuple(table.columns if is_polars(table) else table.schema.names)
-    names = table.columns.tolist()
-    return tuple(names if set(map(type, names)) <= {str, int} else map(_plain_name, names))
+    return _pandas_names(table.columns)
+
+
+def _pandas_names(index: Any) -> Names:
+    for known, names in tuple(_last_index):
+        if index.is_(known) or (index.dtype == known.dtype == "str" and index.equals(known)):
+            return names
+    found = index.tolist()
+    names = tuple(found if set(map(type, found)) <= {str, int} else map(_plain_name, found))
+    if len(names) > _FEW_NAMES:
+        _last_index.append((index, names))
+    return names
 
 
 def _plain_name(name: object) -> str | int:
@@ -159,15 +176,17 @@ def _is_quick_to_copy(library: str, shape: tuple[int, int]) -> bool:
 
 def _pandas_as_array(frame: Any) -> Any:
     """The whole frame, if that is a view or a quick copy; else None."""
+    # Before version 3, pandas copies even if told not to.
+    if frame.size > len(frame) and not sys.modules["pandas"].__version__.startswith("2."):
+        with suppress(ValueError):
+            whole = np.asarray(frame, copy=False)
+            return whole if whole.dtype in NATIVE_DTYPES else None
     dtypes = set(frame.dtypes.tolist())
     if not dtypes <= NATIVE_DTYPES:
         return None
     floats = {"Float32" if dtype == np.float32 else "Float64" for dtype in dtypes}
     if floats in _ONE_FLOAT and _is_quick_to_copy("pandas", frame.shape):
         return frame.to_numpy(floats.pop().lower())
-    # pandas does not say whether it holds the frame as one array, but its first row shows it.
-    if len(dtypes) == 1 and np.may_share_memory((row := frame.iloc[:1]).to_numpy(), row.to_numpy()):
-        return frame.to_numpy()
     return None
 
 
