@@ -59,6 +59,47 @@ def test_each_window_is_the_fit_of_its_rows(window, n_series, lost, weighted, fi
     np.testing.assert_allclose(fits.forecast, forecasts, atol=1e-10)
 
 
+@settings(max_examples=25)
+@given(
+    p=st.sampled_from([14, 27]),
+    window=st.none() | st.integers(50, 90),
+    min_rows=st.sampled_from([None, 45]),
+    alpha=st.sampled_from([0, 0.5]),
+    fit_intercept=st.booleans(),
+    seed=st.integers(0, 99),
+)
+def test_windows_of_many_features(p, window, min_rows, alpha, fit_intercept, seed):
+    n = 330
+    rng = np.random.default_rng(seed)
+    X, y = regression(n, p, targets=2, noise=1, seed=seed)
+    X[rng.integers(n), 3] = 1e3
+    y[rng.integers(n), 0] = 1e6
+    X[rng.random(n) < 0.05, 1] = np.nan
+    w = rng.choice([0, 0.5, 3], n, p=[0.05, 0.5, 0.45])
+    series = rng.random(n) < 0.4
+    model = (Ridge(alpha) if alpha else LinearRegression()).set_params(fit_intercept=fit_intercept)
+    fits = fit_rolling(model, X, y, window, series, min_rows, "drop", w)
+    least = max(min_rows or 1, 1 if alpha else p + fit_intercept)
+    for i in range(n):
+        spanned = np.flatnonzero(series[: i + 1] == series[i])[-(window or n) :]
+        rows = spanned[(w[spanned] > 0) & ~np.isnan(X[spanned, 1])]
+        fitted = len(rows) >= least and (min_rows or len(spanned) >= (window or 0))
+        assert fits.n_rows[i] == len(rows)
+        assert fits.status[i] == ("ok" if fitted else "too_few_rows")
+        if not fitted or len(rows) < p + 9:
+            continue
+        coef, intercept = ridge(X[rows], y[rows], w[rows], alpha, fit_intercept)
+        assert_close(np.c_[fits.intercept[i], fits.coef[i]], np.c_[intercept, coef], 1e-10)
+        rss = w[rows] @ (y[rows] - X[rows] @ coef.T - intercept) ** 2
+        level = np.average(y[rows], axis=0, weights=w[rows]) * fit_intercept
+        assert_close(fits.r2[i], 1 - rss / (w[rows] @ (y[rows] - level) ** 2), 1e-10)
+        if not alpha:
+            A = np.c_[np.ones((len(rows), int(fit_intercept))), X[rows]] * np.sqrt(w[rows, None])
+            variances = np.outer(rss / (len(rows) - A.shape[1]), (np.linalg.pinv(A) ** 2).sum(1))
+            errors = np.c_[fits.intercept_stderr[i], fits.stderr[i]][:, -A.shape[1] :]
+            np.testing.assert_allclose(errors, np.sqrt(variances), rtol=1e-9)
+
+
 @pytest.mark.parametrize(("p", "window"), [(2, 7), (2, 1500), (2, 33_000), (2, None), (19, 700)])
 def test_long_series_on_any_number_of_threads(p, window):
     n = 140_000 // p
@@ -72,13 +113,13 @@ def test_long_series_on_any_number_of_threads(p, window):
 
 
 @pytest.mark.parametrize("outlier", [1e15, 1e300])
-@pytest.mark.parametrize("row", [40, 47])
-def test_an_outlier_leaves_no_trace(outlier, row):
-    X, y = regression(120)
-    clean = fit_rolling(LinearRegression(), X, y, 20)
+@pytest.mark.parametrize(("p", "window", "row"), [(3, 20, 40), (3, 20, 47), (20, 70, 93)])
+def test_an_outlier_leaves_no_trace(outlier, p, window, row):
+    X, y = regression(6 * window, p)
+    clean = fit_rolling(LinearRegression(), X, y, window)
     X[row, 1] = y[row] = outlier
-    fits = fit_rolling(LinearRegression(), X, y, 20)
-    for rows in (slice(19, row), slice(row + 20, None)):
+    fits = fit_rolling(LinearRegression(), X, y, window)
+    for rows in (slice(window - 1, row), slice(row + window, None)):
         np.testing.assert_allclose(fits.coef[rows], clean.coef[rows], rtol=1e-15)
         np.testing.assert_allclose(fits.stderr[rows], clean.stderr[rows], rtol=1e-14)
 

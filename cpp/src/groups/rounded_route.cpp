@@ -4,8 +4,9 @@
 
 namespace lineal {
 
-/// Returns the lanes in which this costs few digits, and no column comes near the rank rule.
-[[gnu::flatten]] Bits SmallSolver::factor_rounded() {
+/// Returns the lanes in which this costs few digits, and no column comes near the rank rule even
+/// if its sum of squares grows by this factor.
+[[gnu::flatten]] Bits SmallSolver::factor_rounded(double growth) {
   const Index low = layout_.low_words();
   for (Index i = 0; i < p_; ++i) {
     Vec* row = rounded_.row(i);
@@ -30,11 +31,20 @@ namespace lineal {
     variances_[p_] += estimate_[j] * estimate_[j];
   }
   rank_ = broadcast(size_product(p_));
-  return (inflation <= largest_mean_inflation * rank_) & (4 * rank_ * closeness < 1);
+  return (inflation <= largest_mean_inflation * rank_) & (4 * growth * rank_ * closeness < 1);
 }
 
-/// Puts in correction_ what these slopes leave of the centred cross products in partial_.
-[[gnu::flatten]] void SmallSolver::find_residuals(const Vec* slopes) {
+/// Puts a target's centred cross products in partial_, and their high words in estimate_.
+[[gnu::flatten]] void SmallSolver::centre_target(Index column) {
+  for (Index j = 0; j < p_; ++j) {
+    partial_[j] = carried(centred(layout_.product(column, j), column, j));
+    estimate_[j] = partial_[j].hi;
+  }
+}
+
+/// Puts in residuals_ what the slopes in estimate_ leave of partial_, and returns their objective.
+[[gnu::flatten]] Pair<Vec> SmallSolver::find_residuals(Index column) {
+  const Vec* slopes = estimate_.data();
   const Index low = layout_.low_words();
   // No sum of products exceeds the product of its columns' norms.
   Vec* bounds = correction_.data();
@@ -59,35 +69,31 @@ namespace lineal {
     }
     products[i] = own;
   }
+  // At b, the objective is total - b' (cross + residuals).
+  Pair<Vec> objective = centred(layout_.square(column), column, column);
   for (Index j = 0; j < p_; ++j) {
     Pair<Vec> rest = partial_[j] - products[j].total(bounds[j]);
     subtract_product(rest, along_offsets, sums_[j]);
     subtract_product(rest, {penalty(j), Vec{}}, {slopes[j], Vec{}});
-    correction_[j] = rest.hi + rest.lo;
+    residuals_[j] = carried(rest);
+    subtract_product(objective, partial_[j] + residuals_[j], {slopes[j], Vec{}});
   }
+  return objective;
 }
 
 /// One step squares the error, which the check in factor_rounded() has already made small.
 [[gnu::flatten]] SmallSolver::Squares SmallSolver::refine(Index column) {
-  for (Index j = 0; j < p_; ++j) {
-    partial_[j] = carried(centred(layout_.product(column, j), column, j));
-    estimate_[j] = partial_[j].hi;
-  }
+  centre_target(column);
   rounded_.solve_lower(estimate_.data());
   rounded_.solve_upper(estimate_.data());
-  find_residuals(estimate_.data());
-
-  // At b, the objective is total - b' (cross + residuals). The step takes off its own square.
-  Pair<Vec> rest = centred(layout_.square(column), column, column);
-  const Vec total = rest.hi + rest.lo;
-  for (Index j = 0; j < p_; ++j) {
-    subtract_product(rest, partial_[j] + correction_[j], {estimate_[j], Vec{}});
-  }
+  Pair<Vec> rest = find_residuals(column);
+  for (Index j = 0; j < p_; ++j) correction_[j] = residuals_[j].hi;
+  // The step takes its own square off the objective.
   rounded_.solve_lower(correction_.data());
   for (Index j = 0; j < p_; ++j) rest.lo -= correction_[j] * correction_[j];
   rounded_.solve_upper(correction_.data());
   for (Index j = 0; j < p_; ++j) lower_row(p_)[j] = exact_sum(estimate_[j], correction_[j]);
-  return {total, rest.hi + rest.lo};
+  return {total_squares(column), rest.hi + rest.lo};
 }
 
 }  // namespace lineal

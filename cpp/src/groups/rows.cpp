@@ -139,7 +139,9 @@ Moments GroupedData::moments(Range positions, const Execution& execution) const 
       Weights(positions.count, own.size() > 0 ? own.data() : nullptr, execution), execution);
 }
 
-void RowReader::fill(Page& page, Index position) const {
+void RowReader::fill(Page& page, Index position) {
+  if (page.first >= 0) std::swap(page, evicted_);
+  if (page.first == position - position % Index{height}) return;
   const Matrix& x = data_->x;
   if (page.first < 0)
     page.panel = Panel(std::min<Index>(height, x.rows()), x.cols() + data_->y.cols());

@@ -78,10 +78,11 @@ class RowReader {
     std::array<double, height> weights{};
   };
 
-  void fill(Page& page, Index position) const;
+  void fill(Page& page, Index position);
 
   const GroupedData* data_;
   std::array<Page, 4> pages_;
+  Page evicted_;  // Spares two runs that share a place from reading their pages in turns.
 };
 
 }  // namespace lineal

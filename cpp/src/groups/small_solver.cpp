@@ -10,7 +10,7 @@ constexpr Index least_rounded_size = 18;
 
 SmallSolver::SmallSolver(const SmallSums& layout, const GroupedData& data,
                          const SmallFitOptions& options, const SmallFits& out,
-                         const Execution& execution)
+                         const Execution& execution, bool keeps_inverse)
     : layout_(layout),
       data_(data),
       options_(options),
@@ -30,9 +30,10 @@ SmallSolver::SmallSolver(const SmallSums& layout, const GroupedData& data,
       inverse_(p_ * (p_ + 1) / 2),
       noise_(p_),
       variances_(p_ + 1),
-      rounded_(p_),
-      estimate_(p_),
-      correction_(p_),
+      rounded_(p_, keeps_inverse),
+      estimate_(p_ + 1),
+      correction_(p_ + 1),
+      residuals_(p_ + 1),
       products_(p_) {
   std::fill_n(records_.get(), lanes * layout.size(), 0.0);
 }
@@ -69,17 +70,28 @@ void SmallSolver::flush() {
 }
 
 void SmallSolver::report(Bits chosen, Squares (SmallSolver::*solve)(Index)) {
-  const FitStatus deficient = options_.drop ? FitStatus::dropped_columns : FitStatus::collinear;
-  const Bits full = rank_ == static_cast<double>(p_);
+  choose(chosen);
+  write_status();
+  for (Index column = p_; column < layout_.columns() && reporting_ > 0; ++column) {
+    const Squares squares = (this->*solve)(column);
+    const Pair<Vec> intercept = find_intercept(column);
+    report_target(column, intercept.hi + intercept.lo, squares, field(SmallSums::count));
+  }
+}
+
+/// Picks the lanes whose results are written next.
+void SmallSolver::choose(Bits chosen) {
   reporting_ = 0;
   for (Index lane = 0; lane < held_; ++lane) {
-    if (chosen[lane] == 0) continue;
-    reported_[reporting_++] = lane;
-    out_.status[fits_[lane]] = full[lane] != 0 ? FitStatus::ok : deficient;
+    if (chosen[lane] != 0) reported_[reporting_++] = lane;
   }
-  blank_ = full ? Vec{} : broadcast(options_.drop ? 0 : not_a_number);
-  for (Index k = 0; k < layout_.columns() - p_ && reporting_ > 0; ++k) {
-    report_target(k, (this->*solve)(p_ + k));
+  blank_ = rank_ == size_product(p_) ? Vec{} : broadcast(options_.drop ? 0 : not_a_number);
+}
+
+void SmallSolver::write_status() {
+  const FitStatus deficient = options_.drop ? FitStatus::dropped_columns : FitStatus::collinear;
+  for (const Index lane : std::span(reported_).first(reporting_)) {
+    out_.status[fits_[lane]] = rank_[lane] == size_product(p_) ? FitStatus::ok : deficient;
   }
 }
 
@@ -115,23 +127,29 @@ void SmallSolver::transpose_records() {
   }
 }
 
-[[gnu::flatten]] void SmallSolver::report_target(Index target, Squares squares) {
-  const Index column = p_ + target;
+[[gnu::flatten]] Pair<Vec> SmallSolver::find_intercept(Index column) {
+  Pair<Vec> intercept = means_[column];
+  for (Index j = p_ - 1; j >= 0; --j) subtract_product(intercept, lower_row(p_)[j], means_[j]);
+  return intercept;
+}
+
+/// Takes the slopes from lower_row(p_).
+[[gnu::flatten]] void SmallSolver::report_target(Index column, Vec intercept, Squares squares,
+                                                 Vec rows) {
+  const Index target = column - p_;
   const Index targets = layout_.columns() - p_;
   const Pair<Vec>* slopes = lower_row(p_);
-  Pair<Vec> intercept = means_[column];
   Vec rss = squares.unexplained;
-  for (Index j = p_ - 1; j >= 0; --j) {
-    subtract_product(intercept, slopes[j], means_[j]);
-    if (options_.alpha > 0) rss -= penalty(j) * slopes[j].hi * slopes[j].hi;
+  for (Index j = p_ - 1; j >= 0 && options_.alpha > 0; --j) {
+    rss -= penalty(j) * slopes[j].hi * slopes[j].hi;
   }
   rss = maximum(Vec{}, rss);
 
-  const Vec df = field(SmallSums::count) - rank_ - (options_.fit_intercept ? 1.0 : 0.0);
+  const Vec df = rows - rank_ - (options_.fit_intercept ? 1.0 : 0.0);
   const Vec unit = 1 / field(SmallSums::scale(column));
   const Vec sigma = options_.alpha > 0 ? broadcast(not_a_number)
                                        : square_root(rss / (df > 0 ? df : broadcast(not_a_number)));
-  Vec overflow = (intercept.hi + intercept.lo) * unit * 0.0;
+  Vec overflow = intercept * unit * 0.0;
   for (Index j = 0; j < p_; ++j) {
     const Vec scale = field(SmallSums::scale(j));
     const Vec coef = slopes[j].hi * unit * scale;
@@ -140,7 +158,7 @@ void SmallSolver::transpose_records() {
     write(out_.stderrs, targets * p_, target * p_ + j,
           square_root(variances_[j]) * sigma * unit * scale);
   }
-  write(out_.intercept, targets, target, (intercept.hi + intercept.lo) * unit);
+  write(out_.intercept, targets, target, intercept * unit);
   write(out_.intercept_stderr, targets, target,
         options_.fit_intercept ? square_root(variances_[p_]) * sigma * unit
                                : broadcast(not_a_number));

@@ -14,7 +14,7 @@ namespace lineal {
 class SmallSolver {
  public:
   SmallSolver(const SmallSums& layout, const GroupedData& data, const SmallFitOptions& options,
-              const SmallFits& out, const Execution& execution);
+              const SmallFits& out, const Execution& execution, bool keeps_inverse = false);
 
   /// The record to fill before the next submit().
   [[nodiscard]] double* record() { return records_.get() + held_ * layout_.size(); }
@@ -25,7 +25,7 @@ class SmallSolver {
   /// Solves what is queued, and writes the results.
   void flush();
 
- private:
+ protected:
   static constexpr double not_a_number = std::numeric_limits<double>::quiet_NaN();
 
   [[nodiscard]] Vec field(Index place) const { return load(fields_.get() + place * lanes); }
@@ -47,11 +47,15 @@ class SmallSolver {
     return value;
   }
 
+  [[nodiscard]] Vec total_squares(Index column) const {
+    return carried(centred(layout_.square(column), column, column)).hi;
+  }
+
   void transpose_records();
   void find_means();
   [[nodiscard]] Pair<Vec> eliminate(Index column, Vec* total);
   void factor();
-  [[nodiscard]] Bits factor_rounded();
+  [[nodiscard]] Bits factor_rounded(double growth = 1);
 
   struct Squares {
     Vec total;
@@ -61,9 +65,13 @@ class SmallSolver {
   [[nodiscard]] Squares substitute(Index column);
   [[nodiscard]] Squares refine(Index column);
 
-  void find_residuals(const Vec* slopes);
+  void centre_target(Index column);
+  [[nodiscard]] Pair<Vec> find_residuals(Index column);
   void report(Bits chosen, Squares (SmallSolver::*solve)(Index));
-  void report_target(Index target, Squares squares);
+  void choose(Bits chosen);
+  void write_status();
+  [[nodiscard]] Pair<Vec> find_intercept(Index column);
+  void report_target(Index column, Vec intercept, Squares squares, Vec rows);
   void write(double* array, Index size, Index place, Vec values);
 
   const SmallSums& layout_;
@@ -89,8 +97,9 @@ class SmallSolver {
   std::vector<Vec> variances_;  // Of the slopes and then the intercept, for noise of variance one.
 
   LaneCholesky rounded_;
-  std::vector<Vec> estimate_;
+  std::vector<Vec> estimate_;  // These three have room for an intercept.
   std::vector<Vec> correction_;
+  std::vector<Pair<Vec>> residuals_;
   std::vector<BiasedSum> products_;
 
   std::array<Index, lanes> reported_{};  // The lanes whose results are being written.

@@ -12,7 +12,24 @@ constexpr double largest_value = 0x1p64;
 // The low words are left to grow for this many rows.
 constexpr Index rows_between_carries = 64;
 
+// From this many features and rows on, products are summed in registers before they are added.
+constexpr Index least_batch_features = 6;
+constexpr Index least_batch_rows = 4;
+
 }  // namespace
+
+/// Writes the sums of an earlier record, each plus a term, to a record that may be the same.
+struct SmallSums::Adding {
+  [[gnu::always_inline]] void operator()(Index place, Pair<Vec> term) const {
+    const Pair<Vec> total = exact_sum(load(earlier + place), term.hi);
+    store(record + place + words, load(earlier + place + words) + (total.lo + term.lo));
+    store(record + place, total.hi);
+  }
+
+  const double* earlier;
+  double* record;
+  Index words;
+};
 
 SmallSums::SmallSums(Index features, Index targets, bool weighted, const SmallFitOptions& options)
     : features_(features),
@@ -29,6 +46,7 @@ SmallSums::SmallSums(Index features, Index targets, bool weighted, const SmallFi
     words_ += round_up(std::min(i, features), lanes);
   }
   scratch_ = allocate(2 * width_ + size());
+  batch_ = allocate((1 + 4 * batch_rows) * width_);
 }
 
 double SmallSums::scale_for(double value, Index place) const {
@@ -81,49 +99,48 @@ void SmallSums::rescale(double* record, const double* header) {
   }
 }
 
-/// Puts d in the scratch space, and says whether the scales were low enough for this row.
-[[gnu::always_inline]] inline bool SmallSums::find_deviations(const double* record,
-                                                              const Row& row) {
+/// Finds d, and says whether the scales were low enough for this row.
+[[gnu::always_inline]] inline bool SmallSums::find_deviations(const double* record, const Row& row,
+                                                              PairSlice d) const {
   Vec largest{};
   for (Index j = 0; j < width_; j += lanes) {
     const Vec scales = load(record + scale(j));
     // The lanes past the last column hold anything.
     const Vec values = scales > 0 ? row.strip(j / lanes) * scales : Vec{};
-    const Pair<Vec> d = exact_sum(values, -(load(record + shift(j)) * scales));
-    store(scratch_.get() + j, d.hi);
-    store(scratch_.get() + width_ + j, d.lo);
+    store_first(d + j, exact_sum(values, -(load(record + shift(j)) * scales)), lanes);
     largest = maximum(largest, magnitude(values));
   }
   return sum_lanes(largest) + row.weight * record[weight_scale] < 2 * lanes * largest_value;
 }
 
-template <bool Weighted>
-[[gnu::always_inline]] inline void SmallSums::add_products(const double* earlier, double weight,
-                                                           double* record) {
-  const Index words = words_;
-  const Index features = features_;
-  const Index columns = columns_;
+/// Adds a row's weight, sums and squares. Calls cross(j, weight times d) for each vector of d.
+template <class Cross>
+[[gnu::always_inline]] inline void SmallSums::add_deviations(const double* earlier, PairView d,
+                                                             double weight, double* record,
+                                                             Cross cross) const {
   const Index width = width_;
-  const PairView d{scratch_.get(), scratch_.get() + width};
-  const auto add_term = [&](Index place, Pair<Vec> term) {
-    const Pair<Vec> total = exact_sum(load(earlier + place), term.hi);
-    store(record + place + words, load(earlier + place + words) + (total.lo + term.lo));
-    store(record + place, total.hi);
-  };
-  const auto add_product = [&](Index place, Pair<Vec> a, Pair<Vec> b) {
-    const Pair<Vec> main = exact_product(a.hi, b.hi);
-    add_term(place, {main.hi, multiply_add(a.hi, b.lo, multiply_add(a.lo, b.hi, main.lo))});
-  };
   const Index first = sum(0);
-  const Index* products = products_.data();
+  const bool has_weights = weighted_;
+  const Adding add_term{earlier, record, words_};
   add_term(first - lanes, {broadcast(weight), Vec{}});
   for (Index j = 0; j < width; j += lanes) {
-    const Pair<Vec> plain{load(d.hi + j), load(d.lo + j)};
-    const Pair<Vec> weighted = Weighted ? plain * broadcast(weight) : plain;
+    const Pair<Vec> plain = load_first(d + j, lanes);
+    const Pair<Vec> weighted = has_weights ? plain * broadcast(weight) : plain;
     add_term(first + j, weighted);
-    add_product(first + width + j, weighted, plain);
-    if (j >= features) continue;
-    for (Index i = j + 1; i < columns; ++i) add_product(products[i] + j, weighted, broadcast(d[i]));
+    add_term(first + width + j, loose_product(weighted, plain));
+    cross(j, weighted);
+  }
+}
+
+[[gnu::always_inline]] inline void SmallSums::count_rows(const double* earlier, Index added,
+                                                         double* record) const {
+  const Index rows = static_cast<Index>(earlier[count]) + added;
+  if (record != earlier) copy(earlier, record, sums_);
+  record[count] = size_product(rows);
+  if (rows % rows_between_carries >= added) return;
+  for (Index i = sums_; i < sums_ + words_; i += lanes) {
+    store_first(PairSlice{record + i, record + i + words_},
+                exact_sum(load(record + i), load(record + i + words_)), lanes);
   }
 }
 
@@ -132,8 +149,8 @@ template <bool Weighted>
     copy(earlier, record, size());
     return;
   }
-  const double rows = earlier[count] + 1;
-  if (!find_deviations(earlier, row)) [[unlikely]] {
+  const PairSlice d{scratch_.get(), scratch_.get() + width_};
+  if (!find_deviations(earlier, row, d)) [[unlikely]] {
     double* header = spare_record();
     header[weight_scale] = scale_for(row.weight, weight_scale);
     for (Index j = 0; j < width_; ++j)
@@ -141,21 +158,84 @@ template <bool Weighted>
     copy(earlier, record, size());
     rescale(record, header);
     earlier = record;
-    std::ignore = find_deviations(record, row);
+    std::ignore = find_deviations(record, row, d);
   }
-  const double weight = row.weight * earlier[weight_scale];
-  if (weighted_) {
-    add_products<true>(earlier, weight, record);
-  } else {
-    add_products<false>(earlier, weight, record);
+  const Index features = features_;
+  const Index columns = columns_;
+  const Adding add_term{earlier, record, words_};
+  const Index* products = products_.data();
+  add_deviations(earlier, d, row.weight * earlier[weight_scale], record,
+                 [&](Index j, Pair<Vec> weighted) {
+                   if (j >= features) return;
+                   for (Index i = j + 1; i < columns; ++i) {
+                     add_term(products[i] + j, loose_product(weighted, broadcast(d[i])));
+                   }
+                 });
+  count_rows(earlier, 1, record);
+}
+
+void SmallSums::add_many(const double* earlier, RowReader& read, Range positions, double* record) {
+  if (positions.count == 0 && record != earlier) copy(earlier, record, size());
+  for (Index top = positions.first; top < positions.end(); top += batch_rows, earlier = record) {
+    const Range some{top, std::min(batch_rows, positions.end() - top)};
+    const bool pays = features_ >= least_batch_features && some.count >= least_batch_rows;
+    if (pays && add_batch(earlier, read, some, record)) continue;
+    for (Index i = top; i < some.end(); ++i) add(std::exchange(earlier, record), read(i), record);
   }
-  if (record != earlier) copy(earlier, record, sums_);
-  record[count] = rows;
-  if (static_cast<Index>(rows) % rows_between_carries != 0) return;
-  for (Index i = sums_; i < sums_ + words_; i += lanes) {
-    store_first(PairSlice{record + i, record + i + words_},
-                exact_sum(load(record + i), load(record + i + words_)), lanes);
+}
+
+/// For the columns from i on, and the vector of features at j.
+template <Index Height>
+[[gnu::flatten]] void SmallSums::add_batch_products(const double* earlier, Index rows, Index i,
+                                                    Index j, double* record) const {
+  const auto bound = [&](Index k) { return load(batch_norms() + j) * batch_norms()[i + k]; };
+  std::array<BiasedSum, Height> totals;
+  unroll<Height>([&](Index k) { totals[k] = BiasedSum(bound(k)); });
+  for (Index row = 0; row < rows; ++row) {
+    const Pair<Vec> weighted = load_first(batch_row(row, true) + j, lanes);
+    const PairSlice d = batch_row(row, false) + i;
+    unroll<Height>([&](Index k) {
+      totals[k].add(weighted, Pair<Vec>{load_broadcast(d.hi + k), load_broadcast(d.lo + k)});
+    });
   }
+  const Adding add_term{earlier, record, words_};
+  unroll<Height>([&](Index k) { add_term(product(i + k, j), totals[k].total(bound(k))); });
+}
+
+/// Does nothing, and says so, if no row counts or one needs other scales.
+[[gnu::flatten]] bool SmallSums::add_batch(const double* earlier, RowReader& read, Range positions,
+                                           double* record) {
+  std::array<double, batch_rows> weights;
+  Index rows = 0;
+  for (Index i = positions.first; i < positions.end(); ++i) {
+    const Row row = read(i);
+    if (row.weight == 0) continue;
+    if (!find_deviations(earlier, row, batch_row(rows, false))) return false;
+    weights[rows++] = row.weight * earlier[weight_scale];
+  }
+  if (rows == 0) return false;
+
+  double* norms = batch_norms();
+  std::fill_n(norms, width_, 0.0);
+  for (Index k = 0; k < rows; ++k) {
+    const PairSlice d = batch_row(k, false);
+    add_deviations(k == 0 ? earlier : record, d, weights[k], record,
+                   [&](Index j, Pair<Vec> weighted) {
+                     store_first(batch_row(k, true) + j, weighted, lanes);
+                     store(norms + j, multiply_add(weighted.hi, load(d.hi + j), load(norms + j)));
+                   });
+  }
+  for (Index j = 0; j < width_; j += lanes) store(norms + j, square_root(load(norms + j)));
+  constexpr Index height = 4;
+  for (Index j = 0; j < features_; j += lanes) {
+    for (Index i = j + 1; i < columns_; i += height) {
+      with_constant<1, height>(columns_ - i, [&]<Index Height>() {
+        add_batch_products<Height>(earlier, rows, i, j, record);
+      });
+    }
+  }
+  count_rows(earlier, rows, record);
+  return true;
 }
 
 void SmallSums::merge(const double* a, const double* b, double* record) {

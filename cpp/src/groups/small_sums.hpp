@@ -42,19 +42,43 @@ class SmallSums {
   /// record = earlier + row. The two may be the same.
   void add(const double* earlier, const Row& row, double* record);
 
+  /// The same for the rows at some positions.
+  void add(const double* earlier, RowReader& read, Range positions, double* record) {
+    if (positions.count == 1) return add(earlier, read(positions.first), record);
+    add_many(earlier, read, positions, record);
+  }
+
   /// record = a + b, for two that have the same start.
   void merge(const double* a, const double* b, double* record);
 
   void assign(double* record, const Problem& problem) const;
 
  private:
-  template <bool Weighted>
-  void add_products(const double* earlier, double weight, double* record);
+  struct Adding;
+  static constexpr Index batch_rows = 32;
+
+  void add_many(const double* earlier, RowReader& read, Range positions, double* record);
+  [[nodiscard]] bool add_batch(const double* earlier, RowReader& read, Range positions,
+                               double* record);
+  template <class Cross>
+  void add_deviations(const double* earlier, PairView d, double weight, double* record,
+                      Cross cross) const;
+  template <Index Height>
+  void add_batch_products(const double* earlier, Index rows, Index i, Index j,
+                          double* record) const;
+  void count_rows(const double* earlier, Index added, double* record) const;
   void copy(const double* source, double* record, Index end) const;
-  [[nodiscard]] bool find_deviations(const double* record, const Row& row);
+  [[nodiscard]] bool find_deviations(const double* record, const Row& row, PairSlice d) const;
   [[nodiscard]] double scale_for(double value, Index place) const;
   void rescale(double* record, const double* header);
   [[nodiscard]] double* spare_record() const { return scratch_.get() + 2 * width_; }
+
+  /// Row k of a batch, as d or as its weight times d.
+  [[nodiscard]] PairSlice batch_row(Index k, bool weighted) const {
+    double* high = batch_.get() + (1 + 4 * k + (weighted ? 2 : 0)) * width_;
+    return {high, high + width_};
+  }
+  [[nodiscard]] double* batch_norms() const { return batch_.get(); }
 
   Index features_;
   Index columns_;
@@ -66,6 +90,7 @@ class SmallSums {
   bool centred_;
   bool penalised_;
   Buffer scratch_;  // The two words of one row's d, then a record.
+  Buffer batch_;
 };
 
 }  // namespace lineal

@@ -21,12 +21,17 @@ inline void store_first(PairSlice target, Pair<Vec> values, Index count) {
   store_first(target.lo, values.lo, count);
 }
 
+/// a b, with a low word that may be too large for its high one.
+[[gnu::always_inline]] inline Pair<Vec> loose_product(Pair<Vec> a, Pair<Vec> b) {
+  const Pair<Vec> main = exact_product(a.hi, b.hi);
+  return {main.hi, multiply_add(a.hi, b.lo, multiply_add(a.lo, b.hi, main.lo))};
+}
+
 /// total -= a b, with the low word left to grow.
 [[gnu::always_inline]] inline void subtract_product(Pair<Vec>& total, Pair<Vec> a, Pair<Vec> b) {
-  const Pair<Vec> main = exact_product(a.hi, b.hi);
-  const Pair<Vec> sum = exact_sum(total.hi, -main.hi);
-  total = {sum.hi,
-           total.lo + (sum.lo - multiply_add(a.hi, b.lo, multiply_add(a.lo, b.hi, main.lo)))};
+  const Pair<Vec> product = loose_product(a, b);
+  const Pair<Vec> sum = exact_sum(total.hi, -product.hi);
+  total = {sum.hi, total.lo + (sum.lo - product.lo)};
 }
 
 [[gnu::always_inline]] inline Pair<Vec> carried(Pair<Vec> total) {
@@ -55,6 +60,10 @@ class BiasedSum {
   void add(Vec a, Vec b) { low_ = settled(low_ + add_rounded(a, b)); }
   void add(Pair<Vec> a, Vec b) {
     low_ = settled(low_ + multiply_add(a.lo, b, add_rounded(a.hi, b)));
+  }
+  void add(Pair<Vec> a, Pair<Vec> b) {
+    low_ =
+        settled(low_ + multiply_add(a.hi, b.lo, multiply_add(a.lo, b.hi, add_rounded(a.hi, b.hi))));
   }
 
   /// Takes the bound again, which would otherwise occupy a register.
