@@ -11,9 +11,6 @@ namespace {
 
 using Learn = BayesOptions::Learn;
 
-// Stands in for the infinite penalty of a pruned feature.
-constexpr double pruned = 0x1p400;
-
 /// The prior's precision for the scaled coefficients, up to a factor.
 class Shape {
  public:
@@ -171,12 +168,15 @@ class Reduction {
   double least_size_ = 0;
 };
 
-/// The gram plus `size` x a full shape, or else plus this diagonal.
-PairVector penalised_gram(PackedSymmetric gram, const Shape& shape, double size,
-                          const VectorXd& diagonal) {
-  PairVector sum(gram.entries, gram.size * (gram.size + 1) / 2);
-  for (Index j = 0; j < gram.size; ++j) {
+/// The kept features' gram plus `size` x a full shape, or else plus their penalties.
+PairVector penalised_gram(PackedSymmetric gram, std::span<const Index> kept, const Shape& shape,
+                          double size, const VectorXd& diagonal) {
+  const Index count = std::ssize(kept);
+  PairVector sum(count * (count + 1) / 2);
+  for (Index j = 0; j < count; ++j) {
     const PairSlice row = sum.slice() + j * (j + 1) / 2;
+    const PairView whole = gram.row(kept[j]);
+    for (Index i = 0; i <= j; ++i) row.set(i, whole[kept[i]]);
     if (shape.full().size() == 0) {
       row.set(j, row[j] + diagonal[j]);
       continue;
@@ -187,46 +187,55 @@ PairVector penalised_gram(PackedSymmetric gram, const Shape& shape, double size,
   return sum;
 }
 
+/// A feature with an infinite penalty is left out, which only a diagonal shape allows.
 Posterior condition(const Problem& problem, const Shape& shape, const Target& target, double size,
                     const VectorXd& penalty, const Execution& execution) {
   const Index p = problem.features();
-  const VectorXd diagonal = penalty.array().isFinite().select(penalty, pruned);
-  const PairVector sum = penalised_gram(problem.gram(), shape, size, diagonal);
+  std::vector<Index> kept;
+  for (Index j = 0; j < p; ++j) {
+    if (std::isfinite(penalty[j])) kept.push_back(j);
+  }
+  const Index count = std::ssize(kept);
+  const VectorXd diagonal = penalty(kept);
+  const PairVector sum = penalised_gram(problem.gram(), kept, shape, size, diagonal);
+  PairVector cross(count);
   // The prior tells collinear columns apart, so only the arithmetic's own rounding limits the rank.
-  VectorXd rounding(p);
-  for (Index j = 0; j < p; ++j) rounding[j] = 0x1p-48 * std::sqrt(problem.gram()(j, j).hi);
+  VectorXd rounding(count);
+  for (Index j = 0; j < count; ++j) {
+    cross.set(j, target.cross[kept[j]]);
+    rounding[j] = 0x1p-48 * std::sqrt(problem.gram()(kept[j], kept[j]).hi);
+  }
   // A diagonal prior can only improve the conditioning, but a full one can spoil it.
   const double least_eigenvalue = shape.full().size() > 0 ? 0 : problem.least_eigenvalue();
-  const GramFactor factor({sum.view(), p}, {}, rounding, least_eigenvalue, execution,
+  const GramFactor factor({sum.view(), count}, {}, rounding, least_eigenvalue, execution,
                           GramFactor::Goal::inverse);
-  require(factor.rank() == p,
+  require(factor.rank() == count,
           "prior_precision is too small to tell the collinear columns of X apart; raise it");
 
   Posterior result;
   result.root = factor.inverse_lower(execution);
-  PairVector scaled = factor.solve(target.cross.view());
+  const PairVector solved = factor.solve(cross.view());
+  PairVector scaled = target.mean;
   double log_determinant = -shape.log_correlation();
-  for (Index j = 0; j < p; ++j) {
+  for (Index j = 0; j < count; ++j) {
     log_determinant -= 2 * std::log(result.root(j, j) * std::sqrt(diagonal[j]));
-    if (std::isfinite(penalty[j])) continue;
-    scaled.set(j, {});
-    result.root.row(j).setZero();
-    result.root.col(j).setZero();
-    result.effective_parameters -= 1;
+    scaled.set(kept[j], scaled[kept[j]] + solved[j]);
   }
 
-  const VectorXd step = scaled.hi();
   // The sum of r P r' over the rows r.
   const auto penalty_of = [&](const MatrixView& rows) {
     if (shape.full().size() > 0) return size * product(rows, shape.full()).cwiseProduct(rows).sum();
     double total = 0;
-    for (Index j = 0; j < p; ++j) total += (rows.col(j) * diagonal[j]).dot(rows.col(j));
+    for (Index j = 0; j < count; ++j) total += (rows.col(j) * diagonal[j]).dot(rows.col(j));
     return total;
   };
-  result.effective_parameters += static_cast<double>(p) - penalty_of(result.root);
-  add_multiple(scaled.slice(), {1}, target.mean.view(), p);
-  const double error =
-      problem.scaled_error(scaled.view(), target.index).hi + penalty_of(MatrixXd(step.transpose()));
+  result.effective_parameters += size_product(count) - penalty_of(result.root);
+  const double error = problem.scaled_error(scaled.view(), target.index).hi +
+                       penalty_of(MatrixXd(solved.hi().transpose()));
+  if (count < p) {
+    const MatrixXd small = std::exchange(result.root, MatrixXd::Zero(p, p));
+    result.root(kept, kept) = small;
+  }
 
   const Noise& noise = target.noise;
   const double deviation = std::sqrt(noise.spread(size, error)) * target.unit;

@@ -159,16 +159,20 @@ bool determine_relevance(PackedSymmetric gram, PairView cross, DoubleDouble squa
   Index next_rescaling = features / 4;
   bool converged = false;
   for (Index steps = 0; !converged && steps < 10'000 + 200 * features; ++steps) {
-    // With as many features as rows, the evidence can creep up for ever as the noise shrinks.
-    const double least_gain = steps < 300 + features + 30 * rank ? 1e-10 : 1e-5;
+    // With as many features as rows, the evidence can creep up for ever as the noise shrinks. Once
+    // the rows are fitted to rounding, that no longer moves the coefficients.
+    const bool saturated = size_product(swept.in_model()) >= 0.9 * noise.count;
+    double least_gain = steps < 300 + features + 30 * rank ? 1e-10 : 1e-5;
+    if (saturated && swept.error() < 1e-14 * square.hi) least_gain = 1e-2;
     // The error is a difference here, so it has half the digits that it has elsewhere.
     const double spread = noise.spread(1, swept.error() + 1e-24 * square.hi);
     // Where the noise is falling, all penalties must fall together, and one at a time they creep.
     if (steps >= next_rescaling) {
       next_rescaling = steps + 16 + 2 * swept.in_model();
-      // The update falls far short of where it leads, so it is taken four times over.
+      // The update falls far short of where it leads, so it is taken several times over.
       const double common = common_factor(swept, noise, spread);
-      const double factor = std::max(std::pow(common, 4), 1.0 / 64);
+      const double factor =
+          std::max(std::pow(common, saturated ? 8 : 4), saturated ? 0x1p-12 : 0x1p-6);
       if (common > 0 && common < 0.99 &&
           (factor * swept.penalty().array() >= least.array()).all()) {
         swept.scale_penalties(factor);
@@ -188,8 +192,11 @@ bool determine_relevance(PackedSymmetric gram, PairView cross, DoubleDouble squa
       const double before = 1 / swept.penalty()[j];
       const double after = 1 / best;
       const double change = (after - before) / (1 + before * rest);
-      const double gain =
-          signal * change / (1 + after * rest) - std::log((1 + after * rest) / (1 + before * rest));
+      const double fitting = signal * change / (1 + after * rest);
+      const double ratio = (1 + after * rest) / (1 + before * rest);
+      // The logarithm is at least 1 - 1 / ratio, which rules out most features without it.
+      if (best != infinity && fitting + 1 / ratio - 1 < chosen_gain) continue;
+      const double gain = fitting - std::log(ratio);
       // A feature that should go does so however little that gains, which makes its zero exact.
       if (const double worth = best == infinity ? std::max(gain, 2 * least_gain) : gain;
           worth > chosen_gain) {

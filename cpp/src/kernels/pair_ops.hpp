@@ -98,7 +98,7 @@ inline void for_vectors(Index size, Step step) {
   // The low words are summed apart, which leaves one addition in the chain of dependencies.
   Pair<Vec> total;
   for_vectors(size, [&](Index i, Index count) {
-    const Pair<Vec> product = load_first(a + i, count) * load_first(b + i, count);
+    const Pair<Vec> product = loose_product(load_first(a + i, count), load_first(b + i, count));
     const Pair<Vec> sum = exact_sum(total.hi, product.hi);
     total = {sum.hi, total.lo + (sum.lo + product.lo)};
   });
@@ -110,8 +110,10 @@ inline void for_vectors(Index size, Step step) {
                                           Index size) {
   const Pair<Vec> factors = broadcast(factor);
   for_vectors(size, [&](Index i, Index count) {
-    store_first(target + i, load_first(target + i, count) + factors * load_first(source + i, count),
-                count);
+    store_first(
+        target + i,
+        load_first(target + i, count) + loose_product(factors, load_first(source + i, count)),
+        count);
   });
 }
 
