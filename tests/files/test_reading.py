@@ -9,6 +9,7 @@ from hypothesis import strategies as st
 
 import lineal
 from lineal.files.reading import open_file
+from tests.files.libraries import LIBRARIES, read_with
 
 pytestmark = pytest.mark.once
 
@@ -56,10 +57,10 @@ AS_PEOPLE_SAVE_IT = {
 }
 
 
-@pytest.fixture(params=["row by row", "DuckDB first"])
+@pytest.fixture(params=["row by row", *LIBRARIES])
 def _either_reader(request, monkeypatch):
-    if request.param == "DuckDB first":
-        monkeypatch.setattr("lineal.files.text._SMALL_FILE", 0)
+    if request.param in LIBRARIES:
+        read_with(request.param, monkeypatch)
         monkeypatch.setattr("lineal.files.text._SAMPLE_CHARACTERS", 0)  # So 20 lines are sampled.
 
 
@@ -259,6 +260,11 @@ def test_parquet(tmp_path):
     path.write_bytes(path.read_bytes()[:-20])
     with pytest.raises(ValueError, match=r"data\.parquet cannot be read as Parquet"):
         lineal.read_table(path)
+
+
+def test_a_parquet_index_is_read_as_a_column(write):
+    path = write(EXPECTED.set_index("g").to_parquet(), "data.parquet")
+    pd.testing.assert_frame_equal(lineal.read_table(path)[EXPECTED.columns], EXPECTED)
 
 
 def test_parquet_names_keep_their_case_beside_nested_columns(write):

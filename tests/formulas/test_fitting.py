@@ -12,6 +12,7 @@ from sklearn.linear_model import HuberRegressor
 from sklearn.tree import DecisionTreeRegressor
 
 import lineal
+from tests.files.libraries import LIBRARIES, read_with
 from tests.formulas.samples import FORMS, make_table
 from tests.helpers import assert_close
 from tests.reference.least_squares import exact_least_squares
@@ -232,7 +233,10 @@ def long_table():
 
 
 @pytest.mark.parametrize("form", ["CSV", "Parquet"])
-def test_a_long_file_is_streamed_and_shows_progress(form, long_table, tmp_path, monkeypatch):
+@pytest.mark.parametrize("library", LIBRARIES)
+def test_a_long_file_is_streamed_and_shows_progress(
+    form, library, long_table, tmp_path, monkeypatch
+):
     class Terminal(io.StringIO):
         def isatty(self):
             return True
@@ -241,6 +245,8 @@ def test_a_long_file_is_streamed_and_shows_progress(form, long_table, tmp_path, 
     getattr(FORMS["Polars"](long_table, None), f"write_{form.lower()}")(path)
     expected = lineal.fit_formula("y ~ scale(x) + g", long_table)
     monkeypatch.setattr("lineal.files.engine._BATCH_CELLS", 2**15)
+    monkeypatch.setattr("lineal.files.arrow_parser._RUN_BYTES", 2**18)
+    read_with(library, monkeypatch)
     monkeypatch.setattr("sys.stderr", terminal := Terminal())
     monkeypatch.setenv("TERM", "xterm")
     fit = lineal.fit_formula("y ~ scale(x) + g", path)

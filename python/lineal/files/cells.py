@@ -3,7 +3,7 @@
 import math
 import re
 import unicodedata
-from collections.abc import Iterable
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Literal, TypeAlias
 
@@ -22,6 +22,7 @@ _NUMBER_IN_ANY_STYLE = re.compile(
     rf"([eE]{_SIGN}\d+)?\s?[-%]?{_CURRENCY}\)?"
 )
 _PLAIN_NUMBER = re.compile(r"-?[0-9]++\.?[0-9]*+")  # The usual case, found much sooner.
+_PLAIN_NUMBERS = re.compile(rf"(?:{_PLAIN_NUMBER.pattern}\0)*+")
 _DOTTED_DATE = re.compile(r"\d+\.\d\d?\.\d+")
 # The minus sign, and the full-width signs and digits of East Asian text.
 _TO_ASCII = {0x2212: "-"} | {code: chr(code - 0xFEE0) for code in range(0xFF0B, 0xFF1A)}
@@ -43,6 +44,11 @@ def looks_like_number(cell: str) -> bool:
     )
 
 
+def are_plain_numbers(cells: Sequence[str]) -> bool:
+    """Whether there are some, and all are written like ``-1.5``. No cell holds a NUL."""
+    return _PLAIN_NUMBERS.fullmatch("\0".join(cells) + "\0") is not None
+
+
 def is_total(cell: str) -> bool:
     return _TOTAL.fullmatch(cell) is not None
 
@@ -52,12 +58,11 @@ def compose(text: str) -> str:
     return unicodedata.normalize("NFC", text)
 
 
-def kind_of(cells: Iterable[str]) -> Kind | None:
+def kind_of(cells: Sequence[str]) -> Kind | None:
     """What a column of these cells holds, or None if all are missing."""
-    unique = set(cells)
-    if 2 * len(list(filter(_PLAIN_NUMBER.fullmatch, unique))) > len(unique):
+    if are_plain_numbers(cells):
         return "number"
-    distinct = [cell for cell in unique if not is_missing(cell)]
+    distinct = [cell for cell in set(cells) if not is_missing(cell)]
     if not distinct:
         return None
     if all(cell.lower() in _FLAGS for cell in distinct):

@@ -87,11 +87,14 @@ def connect(size: int = 0) -> Iterator[Any]:
         raise EngineError(reason) from error
 
 
+def batch_rows(width: int) -> int:
+    return min(max(_BATCH_CELLS // width, 2048), 120_000)
+
+
 def stream(path: Path, columns: list[str], table: str) -> Iterator[list[Any]]:
     """The result of ``SELECT columns FROM table``, as lists of Arrow arrays, in order."""
     require("pyarrow", "cli")
-    rows = min(max(_BATCH_CELLS // len(columns), 2048), 120_000)
     with connect(path.stat().st_size) as connection:
         query = connection.sql(f"SELECT {', '.join(columns)} FROM {table}")
-        with query.to_arrow_reader(rows) as batches:
+        with query.to_arrow_reader(batch_rows(len(columns))) as batches:
             yield from (batch.columns for batch in batches if batch.num_rows)

@@ -9,6 +9,9 @@ from typing import Any
 from lineal._optional import require
 from lineal.files.source import Columns, Source, count_rows
 
+# DuckDB streams files of more bytes than this. It takes some milliseconds to start, and Arrow none.
+_LONG_FILE = 2**26
+
 
 class File(Source):
     """A local file. A subclass supplies `_read` and `read_all`.
@@ -21,6 +24,7 @@ class File(Source):
         self.name = str(path)
         self.path = path.resolve()
         self._version = self._read_version()
+        self._is_streamed = self._version[0] > _LONG_FILE
 
     def _read(self, names: Sequence[str], labels: Collection[str]) -> Iterator[Columns]:
         raise NotImplementedError

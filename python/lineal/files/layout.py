@@ -61,7 +61,10 @@ def _find_delimiter(lines: list[str]) -> str:
         return sum(map(looks_like_number, cells)) / len(cells), len(alike)
 
     text = "".join(lines)
-    merits = {mark: found for mark in _DELIMITERS if mark in text and (found := merit(mark))}
+    marks = [mark for mark in _DELIMITERS if mark in text]
+    if marks == [","] and " " not in text:
+        return ","
+    merits = {mark: found for mark in marks if (found := merit(mark))}
     if merits:
         # "1,5;a;b" splits into numbers at its comma too, but the header has no comma.
         most_alike = max(alike for _, alike in merits.values())
@@ -120,7 +123,7 @@ def find_decimal(columns: list[tuple[str, ...]], delimiter: str) -> str:
             for cell in cells
         )
 
-    commas = evidence(",") if any("," in cell for cells in columns for cell in cells) else 0
+    commas = evidence(",") if any("," in "".join(cells) for cells in columns) else 0
     if not commas and delimiter != ";":
         return "."
     points = evidence(".")

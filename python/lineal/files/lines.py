@@ -34,3 +34,16 @@ def read_lines(path: Path, encoding: str) -> Generator[str]:
             if len(line) == LONGEST_LINE:
                 raise ValueError(f"there is a line of over {LONGEST_LINE:,} characters")
             yield line
+
+
+def last_worded_line(content: bytes | bytearray, ending: bytes) -> str:
+    """The last line that holds a letter or a digit, of some UTF-8."""
+    end = len(content)
+    while end > 0:
+        start = content.rfind(ending, 0, end) + 1
+        line = content[start:end].decode(errors="replace")
+        for part in reversed(line.split("\r")):
+            if any(map(str.isalnum, part)):
+                return part
+        end = start - 1
+    return ""

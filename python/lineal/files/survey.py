@@ -4,7 +4,7 @@ from pathlib import Path
 
 import numpy as np
 
-from lineal.files.lines import open_text_file
+from lineal.files.lines import last_worded_line, open_text_file
 
 _CHUNK_BYTES = 2**18
 
@@ -33,9 +33,7 @@ class Survey:
                 self._search(chunk)
                 previous, chunk = chunk, chunk[-_OVERLAP:] + following
         self._search(chunk[:_OVERLAP] + chunk[_OVERLAP:].rstrip(b"\r\n") + self._ending)
-        end = reversed((previous + chunk[_OVERLAP:]).splitlines())
-        lines = (line.decode(errors="replace") for line in end)
-        self.last_line = next((line for line in lines if any(map(str.isalnum, line))), "")
+        self.last_line = last_worded_line(previous + chunk[_OVERLAP:], self._ending[-1:])
 
     @property
     def ends_in_quotes(self) -> bool:

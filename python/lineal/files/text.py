@@ -1,7 +1,7 @@
 """Delimited text files.
 
-The first lines show how a file is written. DuckDB then reads it for as long as it is tidy, and the
-rest is read row by row.
+The first lines show how a file is written. A library then reads it for as long as it is tidy, and
+the rest is read row by row.
 """
 
 import itertools
@@ -14,8 +14,10 @@ import numpy as np
 import pandas as pd
 
 from lineal._types import Floats
+from lineal.files.arrow_parser import ArrowParser
 from lineal.files.categories import encode, read_categories
 from lineal.files.cells import Kind, NumberStyle, kind_of
+from lineal.files.duckdb_parser import DuckdbParser
 from lineal.files.engine import EngineError
 from lineal.files.file import File
 from lineal.files.layout import find_decimal, find_layout
@@ -23,15 +25,15 @@ from lineal.files.lines import is_compressed, read_lines
 from lineal.files.records import Record, sample_records
 from lineal.files.source import Column, Columns, count_rows
 from lineal.files.spaeth import find_spaeth_layout
-from lineal.files.tidy import TidyParser
+from lineal.files.tidy import UntidyError
 from lineal.files.untidy import UntidyParser
 
 # The sample ends when it has both this many lines and this many characters.
 _SAMPLE_LINES = 20
 _SAMPLE_CHARACTERS = 2**15
 
-# Up to this many bytes, a file is read before DuckDB could have planned its query.
-_SMALL_FILE = 2**17
+# Up to this many bytes, a file is read row by row before a library could have started.
+_TINY_FILE = 2**12
 
 
 class TextFile(File):
@@ -72,12 +74,10 @@ class TextFile(File):
         size = self.path.stat().st_size
         if not is_compressed(self.path):
             self.expected_rows = len(lines) * size // sum(map(len, lines))
-        self._tidy = TidyParser(self.path, lines, layout, self._style, self._sample)
         self._untidy = UntidyParser(self.name, layout, self._style, self._sample)
-        # DuckDB needs an extension for other encodings.
-        self._may_be_tidy = (
-            size > _SMALL_FILE and encoding in ("utf-8", "utf-8-sig") and self._tidy.suits()
-        )
+        findings = self.path, lines, layout, self._style, self._sample, self._untidy.is_total_line
+        self._arrow, self._duckdb = ArrowParser(*findings), DuckdbParser(*findings)
+        self._may_be_tidy = size > _TINY_FILE and encoding in ("utf-8", "utf-8-sig")
 
     def _sample_lines(self, skip: int) -> list[str]:
         lines, size = [], 0
@@ -111,13 +111,14 @@ class TextFile(File):
         self.require(names)
 
     def read_all(self, text: Collection[str]) -> Any:
+        self._is_streamed = False
         for name in text:
             self._kinds[self._position[name]] = "text"
         # As floats, these whole numbers would be rounded.
         long = [
             name
             for name, j in self._position.items()
-            if any(len(cell) > 15 and cell.isdecimal() for cell in self._sample[j])
+            if max(map(len, filter(str.isdecimal, self._sample[j])), default=0) > 15
         ]
         parts: dict[str, list[Column]] = {name: [] for name in self.names}
         n_rows = 0
@@ -154,16 +155,18 @@ class TextFile(File):
         kind = self._kinds[position]
         if kind is None:
             distinct = (encode(cells).dictionary for (cells,) in self._scan([name], ()))
-            kinds = (kind_of(map(str.strip, cells.to_pylist())) for cells in distinct)
+            kinds = (kind_of(list(map(str.strip, cells.to_pylist()))) for cells in distinct)
             kind = self._kinds[position] = next(filter(None, kinds), None) or "number"
         return kind
 
     def _scan(self, names: Sequence[str], numeric: Collection[str]) -> Iterator[list[Any]]:
         """Runs of rows, as floats for the ``numeric`` columns and as cells for the others."""
         positions, done = {name: self._position[name] for name in names}, 0
-        if self._may_be_tidy and not self._untidy.is_total_line(self._tidy.survey.last_line):
-            with suppress(EngineError):
-                for run in self._tidy.parse(positions, numeric):
+        parsers = (self._duckdb, self._arrow) if self._is_streamed else (self._arrow, self._duckdb)
+        tidy = next((parser for parser in parsers if parser.suits()), None)
+        if self._may_be_tidy and tidy is not None:
+            with suppress(UntidyError, EngineError):
+                for run in tidy.parse(positions, numeric):
                     done += len(run[0])
                     yield run
                 return
@@ -177,7 +180,7 @@ def _join(parts: list[Column]) -> Any:
         return np.empty(0)
     numbers = np.concatenate(parts)
     # Text says nothing of types, so whole numbers are known by their values.
-    is_whole = numbers.dtype == np.float64 and _are_whole(numbers[:100]) and _are_whole(numbers)
+    is_whole = numbers.dtype == np.float64 and numbers[0].is_integer() and _are_whole(numbers)
     return numbers.astype(np.int64) if is_whole else numbers
 
 

@@ -56,7 +56,7 @@ def is_plainly_categorical(column: Column) -> bool:
     values = column.categories[:1000].tolist()
     if isinstance(values[0], datetime.date | datetime.timedelta):
         return False
-    return kind_of(text.strip() for text in level_texts(values)) != "number"
+    return kind_of([text.strip() for text in level_texts(values)]) != "number"
 
 
 def find_look_alikes(texts: list[str]) -> tuple[str, str] | None:
