@@ -164,12 +164,13 @@ def sweep(root, runs):
         for case in next(iter(losses.values()))
     ]
     growth = [
-        (name, f"{needed}×", f"{factor:.1f}×") for name, (needed, factor) in first["growth"].items()
+        (name, f"{needed}×", f"{factor:.1f}×", memory)
+        for name, (needed, factor, memory) in first["growth"].items()
     ]
     tables = (
         table(("Median and worst ratio", "Cases", *runs), summary),
         table((f"Under 1× with {next(iter(runs))}", "lineal", "Fastest peer", "Ratio"), worst),
-        table(("Ten times as many", "Arithmetic", "Time"), growth),
+        table(("Ten times as many", "Arithmetic", "Time", "Memory beside the input"), growth),
     )
     replace_block(root / "docs/performance.md", "sweep", "\n\n".join(tables))
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from benchmarks.ratios import duration, format_ratio
 from benchmarks.sweep.cases import every_case
-from benchmarks.sweep.growth import GROWTH
+from benchmarks.sweep.growth import GROWTH, added_memory
 
 # There are hundreds of cases, so these are far shorter than the harness's.
 PAUSE = 0.1
@@ -47,23 +47,29 @@ def measure(case):
     }
 
 
+def measure_growth(needed, make):
+    seconds, memory = [], []
+    for call in map(make, (1, 10)):
+        seconds.append(best_time(call)[0])
+        if sys.platform == "linux":
+            memory.append(f"{added_memory(call) / 1e6:,.1f} MB")
+    return needed, seconds[1] / seconds[0], " to ".join(memory)
+
+
 def main(arguments):
     warnings.simplefilter("ignore")
     with tempfile.TemporaryDirectory() as folder:
         cases = sorted(map(measure, every_case(Path(folder))), key=lambda case: case["ratio"])
     time.sleep(PAUSE)
-    growth = {
-        name: (needed, best_time(make(10))[0] / best_time(make(1))[0])
-        for name, (needed, make) in GROWTH.items()
-    }
+    growth = {name: measure_growth(*job) for name, job in GROWTH.items()}
     if arguments:
         Path(arguments[0]).write_text(json.dumps({"cases": cases, "growth": growth}), "utf-8")
         return
     for case in cases:
         ratio, seconds = format_ratio(case["ratio"]), duration(case["seconds"])
         print(f"{ratio:>6} {case['peer']:24}{seconds:>9}  {case['feature']}: {case['label']}")
-    for name, (needed, factor) in growth.items():
-        print(f"{name}: {factor:.1f} times as long for {needed} times the arithmetic")
+    for name, (needed, factor, memory) in growth.items():
+        print(f"{name}: {factor:.1f} times as long for {needed} times the arithmetic; {memory}")
 
 
 if __name__ == "__main__":

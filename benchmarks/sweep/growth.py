@@ -1,6 +1,9 @@
 """Jobs at two sizes, ten times apart."""
 
+import ctypes
+import re
 from functools import partial
+from pathlib import Path
 
 import numpy as np
 from scipy import sparse
@@ -38,3 +41,16 @@ GROWTH = {
     "Groups": (10, lambda k: groups(k * 20_000)),
     "Folds of LassoCV": (10, lambda k: fit(lineal.LassoCV(cv=k * 5), 50_000, 60)),
 }
+
+
+def added_memory(call):
+    """How far a call raises the resident size at its peak, in bytes. It needs Linux with glibc."""
+
+    def size(field):
+        return 1024 * int(re.search(rf"{field}:\s*(\d+)", Path("/proc/self/status").read_text())[1])
+
+    ctypes.CDLL(None).malloc_trim(0)  # Or freed memory would be used again, unseen.
+    Path("/proc/self/clear_refs").write_text("5")
+    before = size("VmRSS")
+    call()
+    return size("VmHWM") - before

@@ -71,6 +71,8 @@ struct OwnProducts {
                   [&](std::size_t k, Vec other) { sums[k] = multiply_add(row, other, sums[k]); });
   }
 
+  void add_square(Vec row) { sums[0] = multiply_add(row, row, sums[0]); }
+
   void add(const OwnProducts& other) {
     unroll<rotations>([&](std::size_t k) { sums[k] += other.sums[k]; });
   }

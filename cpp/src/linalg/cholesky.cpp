@@ -158,7 +158,9 @@ void Cholesky::isolate(Index j) {
   *at(j, j) = inverse_diagonal_[j] = 1;
 }
 
-[[gnu::flatten]] void Cholesky::solve(VectorSlice b) const {
+/// The solution of R' x = b, padded, with entry() applied to R off its diagonal.
+template <class Entry>
+VectorXd Cholesky::substitute_forward(const VectorView& b, Entry entry) const {
   const Index padded = inverse_diagonal_.size();
   VectorXd x = VectorXd::Zero(padded);
   x.head(size_) = b;
@@ -168,16 +170,26 @@ void Cholesky::isolate(Index j) {
     for (Index top = 0; top < col; top += lanes) {
       unroll<lanes>([&](std::size_t i) {
         const Index k = top + static_cast<Index>(i);
-        sums[i] = multiply_add(broadcast(x[k]), load(strip + k * lanes), sums[i]);
+        sums[i] = multiply_add(broadcast(x[k]), entry(load(strip + k * lanes)), sums[i]);
       });
     }
     Vec rest = load(&x[col]) - sum_vectors(sums);
     unroll<lanes>([&](std::size_t i) {
       const Index k = col + static_cast<Index>(i);
       x[k] = rest[i] * inverse_diagonal_[k];
-      rest = multiply_add(load(strip + k * lanes), broadcast(-x[k]), rest);
+      rest = multiply_add(entry(load(strip + k * lanes)), broadcast(-x[k]), rest);
     });
   }
+  return x;
+}
+
+[[gnu::flatten]] VectorXd Cholesky::bound_lower_solution(const VectorView& b) const {
+  return substitute_forward(b, [](Vec entries) { return -magnitude(entries); }).head(size_);
+}
+
+[[gnu::flatten]] void Cholesky::solve(VectorSlice b) const {
+  const Index padded = inverse_diagonal_.size();
+  VectorXd x = substitute_forward(b, std::identity());
   for (Index row = padded - lanes; row >= 0; row -= lanes) {
     Square sums{};
     for (Index col = padded - lanes; col > row; col -= lanes) {

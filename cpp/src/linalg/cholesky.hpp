@@ -35,7 +35,12 @@ class Cholesky {
   /// Overwrites b with the solution of A x = b.
   void solve(VectorSlice b) const;
 
-  /// The same for a right-hand side in each lane. `b` is padded to whole strips with zeros.
+  /// For b >= 0, a bound on |inverse(R')| b, at the cost of one substitution. It is close where R
+  /// is nearly diagonal, and else may overflow.
+  [[nodiscard]] VectorXd bound_lower_solution(const VectorView& b) const;
+
+  /// The same as solve() for a right-hand side in each lane. `b` is padded to whole strips with
+  /// zeros.
   void solve_lanes(std::span<Vec> b) const;
 
   /// Overwrites b with the solution of R' x = b. Leading zeros in its columns save time.
@@ -61,6 +66,8 @@ class Cholesky {
   void divide_rows(Index row, double* strips, Index step, Index width) const;
   [[nodiscard]] bool factor_diagonal(Index row);
   void resize(Index size);
+  template <class Entry>
+  [[nodiscard]] VectorXd substitute_forward(const VectorView& b, Entry entry) const;
 
   Index size_ = 0;
   Index groups_allocated_ = 0;

@@ -23,6 +23,10 @@ Index panel_rows(const Table& table, bool compensated) {
   return std::min<Index>(compensated ? 128 : Panel::max_rows, table.weights->rows());
 }
 
+/// What is summed of a strip with itself as it is prepared. Of targets, only the squares are
+/// needed.
+enum class Own : std::uint8_t { nothing, squares, products };
+
 /// X or y as part of the table.
 struct Side {
   Side(const RowSource& rows, Index first_column) : source(&rows), cols{first_column, rows.cols()} {
@@ -176,22 +180,27 @@ class PanelWorker final : public Worker {
   template <class T>
   void prepare(const Band& band, Index strip, Range rows, const T* source, Index step,
                Extent& extent) {
-    const auto run = [&]<bool Weighted, bool Compensated>() {
-      prepare_strip<Weighted, Compensated>(strip, band.slot(strip), rows, source, step, extent);
+    const auto run = [&]<Own Taken>() {
+      const Index slot = band.slot(strip);
+      weighted_ ? prepare_strip<true, Taken>(strip, slot, rows, source, step, extent)
+                : prepare_strip<false, Taken>(strip, slot, rows, source, step, extent);
     };
     if (plan_.compensated) {
-      weighted_ ? run.template operator()<true, true>() : run.template operator()<false, true>();
+      run.template operator()<Own::nothing>();
+    } else if (strip < table_.head_strips) {
+      run.template operator()<Own::products>();
     } else {
-      weighted_ ? run.template operator()<true, false>() : run.template operator()<false, false>();
+      run.template operator()<Own::squares>();
     }
   }
 
   /// Fills some rows of a slot with the weighted z for the x at `source`, and notes their range.
   /// This waits on memory, so the fast kernel takes the strip's own products meanwhile.
-  template <bool Weighted, bool Compensated, class T>
+  template <bool Weighted, Own Taken, class T>
   [[gnu::flatten]] void prepare_strip(Index strip, Index slot, Range rows, const T* source,
                                       Index source_step, Extent& extent) {
-    constexpr bool exact_weights = Weighted && Compensated;
+    constexpr bool compensated = Taken == Own::nothing;
+    constexpr bool exact_weights = Weighted && compensated;
     const Index col = strip * lanes;
     const Vec typical = load(&plan_.typical[col]);
     const Preparation preparation{load(&plan_.scale[col]), -load(&plan_.shift[col]), typical};
@@ -201,13 +210,14 @@ class PanelWorker final : public Worker {
     Vec min = typical;
     Vec max = typical;
     Vec largest{};
-    OwnProducts own = Compensated ? OwnProducts{} : own_products_[slot];
+    OwnProducts own = compensated ? OwnProducts{} : own_products_[slot];
     Index i = rows.first;
     upcoming_.for_rows(rows.count, prepare_operations, [&] {
       const Vec factor = broadcast(Weighted ? factors_[i] : 1.0);
       const Vec z = preparation.apply<Weighted>(load(source), factor, min, max);
       store(data + i * lanes, z);
-      if constexpr (!Compensated) own.add(z);
+      if constexpr (Taken == Own::products) own.add(z);
+      if constexpr (Taken == Own::squares) own.add_square(z);
       if constexpr (exact_weights) {
         const Pair<Vec> product = exact_product(z, broadcast(multipliers_[i]));
         store(high + i * lanes, product.hi);
@@ -220,7 +230,7 @@ class PanelWorker final : public Worker {
 
     store(&extent.min[col], minimum(load(&extent.min[col]), min));
     store(&extent.max[col], maximum(load(&extent.max[col]), max));
-    if constexpr (Compensated) {
+    if constexpr (compensated) {
       if constexpr (!Weighted) {
         largest = maximum(magnitude(preparation.shifted(min)), magnitude(preparation.shifted(max)));
       }

@@ -69,9 +69,13 @@ bool GramFactor::factor_in_float64(const VectorView& noise, double least_eigenva
   const bool vouched_for =
       size_product(size) <= limit * least &&
       borderline_ratio * kept_noise.cwiseQuotient(norms).norm() < std::sqrt(least);
+  // Row j of the inverse of R' is b / d for column j. A bound on it often spares finding it.
+  const auto bounded = [&] {
+    return factor->bound_lower_solution(norms).squaredNorm() <= limit &&
+           (borderline_ratio * factor->bound_lower_solution(kept_noise).array() < 1).all();
+  };
   std::vector<Index> borderline;
-  if (!vouched_for) {
-    // Row j of the inverse of R' is b / d for column j.
+  if (!vouched_for && !bounded()) {
     VectorXd closeness = VectorXd::Zero(size);
     double inflation = 0;
     constexpr Index width = 384;

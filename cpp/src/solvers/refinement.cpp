@@ -31,7 +31,7 @@ struct Unknown {
     BiasedSum own(reach * unknowns[i].norm);
     own.add(broadcast(row[i]), step);
     for (Index j = 0; j < i; ++j) {
-      const Pair<Vec> entry = broadcast(row[j]);
+      const Pair<Vec> entry{load_broadcast(row.hi + j), load_broadcast(row.lo + j)};
       own.add(entry, unknowns[j].step);
       unknowns[j].product.add(entry, step);
     }

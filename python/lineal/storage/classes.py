@@ -61,8 +61,9 @@ def _find_class(name: str) -> Any:
     return found if isinstance(found, type) and issubclass(found, BaseEstimator) else None
 
 
-def _parameters(cls: type) -> list[str]:
-    return list(inspect.signature(cls).parameters)
+@functools.cache
+def _parameters(cls: type) -> tuple[str, ...]:
+    return tuple(inspect.signature(cls).parameters)
 
 
 def _is_learnt(name: str) -> bool:
