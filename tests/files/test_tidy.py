@@ -81,6 +81,15 @@ def test_inch_marks_are_tidy_for_arrow(write, monkeypatch):
     assert table["size"].tolist() == ['5" pipe', "a, b"] * 999
 
 
+def test_a_line_break_in_a_cell_is_kept_wherever_arrow_cuts(write, monkeypatch):
+    monkeypatch.delattr(TextFile, "_records")
+    monkeypatch.setattr("lineal.files.arrow_parser._LARGEST_PIECE", 1000)
+    path = write("x,g\r\n" + '1,"a\r\nb"\r\n' * 999)
+    for size in range(1000, 1010):
+        monkeypatch.setattr("lineal.files.arrow_parser._LEAST_PIECE", size)
+        assert set(lineal.read_table(path)["g"]) == {"a\r\nb"}
+
+
 MISLEADING_ROWS = {
     "addresses": lambda i: f'{i},"Flat {i % 9}\n{i % 77}, High Street {"x" * (i % 50)}\n7, Town"\n',
     "empty lines": lambda i: f"{i},{'x' * 60 * (i % 3 == 0)}\r\n\r\n\r\n",

@@ -233,3 +233,14 @@ def test_a_corrupt_sparse_matrix_is_refused():
     matrix.indices[-1] = 10**6
     with pytest.raises(ValueError, match="corrupt"):
         LinearRegression().fit(matrix, Y)
+
+
+def test_wide_frames_are_matched_by_the_names_they_have_now():
+    X, y = regression(100, 40)
+    frame = pd.DataFrame(X).add_prefix("x")
+    model = LinearRegression().fit(frame, y)
+    expected = model.predict(X)
+    for table in (frame, frame.iloc[:, ::-1], frame.copy(), frame):
+        np.testing.assert_allclose(model.predict(table), expected, rtol=1e-12)
+    with pytest.raises(ValueError, match="lacks columns"):
+        model.predict(frame.rename(columns={"x7": "z7"}))

@@ -61,7 +61,7 @@ def test_shapes_are_those_of_scikit_learn(name, targets, fit_intercept):
 @given(
     n=st.sampled_from([0, 1, 5, 131, 3000]),
     p=st.sampled_from([1, 2, 7, 8, 19, 300]),
-    targets=st.sampled_from([1, 2, 3, 30]),
+    targets=st.sampled_from([1, 2, 3, 30, 101]),
     layout=st.sampled_from([np.asarray, np.asfortranarray, sparse.csr_array, sparse.csc_array]),
     dtype=st.sampled_from(["f8", "f4", "i1"]),
 )

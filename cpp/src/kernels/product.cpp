@@ -10,13 +10,13 @@ namespace {
 constexpr Index depth = 128;
 constexpr Index tile_width = tile_vectors * lanes;
 
-/// sums += vectors' factors(rows, :), where `vectors` has as many columns as `sums` has rows.
-void add_tiles(Strips vectors, const Panel& factors, Range rows, Index cols, MatrixSlice sums) {
+/// sums += vectors' factors(rows, cols), where `vectors` has as many columns as `sums` has rows.
+void add_tiles(Strips vectors, const Panel& factors, Range rows, Range cols, MatrixSlice sums) {
   for (Index left = 0; left < sums.rows(); left += tile_width) {
     const Strips some{vectors.data + left / lanes * vectors.strip_step, vectors.strip_step,
                       vectors.row_step};
-    for (Index k = 0; k < cols; k += lanes) {
-      add_tile(factors.strip(k / lanes) + rows.first * lanes, cols - k, some,
+    for (Index k = 0; k < cols.count; k += lanes) {
+      add_tile(factors.strip((cols.first + k) / lanes) + rows.first * lanes, cols.count - k, some,
                (sums.rows() - left) / lanes, rows.count,
                {&sums(left, k), sums.outerStride(), lanes});
     }
@@ -45,28 +45,38 @@ Panel pack_whole(const MatrixView& values) {
 
 void multiply_packed(const Matrix& x, const double* shift, const MatrixView& v, MatrixSlice out,
                      const Execution& execution, const std::function<void(Range, Index)>& finish) {
-  const Index height = (v.cols() > 256 ? 3 : 7) * tile_width;
+  // A block of whole rows serves the vectors a few at a time, so that their sums stay in cache and
+  // are written out in long runs.
+  const bool in_turns = x.cols() <= depth && v.cols() > 64;
+  const Index together = in_turns ? 32 : v.cols();
+  const Index height = (in_turns ? 14 : (v.cols() > 256 ? 3 : 7)) * tile_width;
   const Panel factors = pack_whole(v);
-  const Index piece = std::min(8 * height, round_up(x.rows() / 2 + 1, tile_width));
+  const Index piece = std::min((in_turns ? 2 : 8) * height, round_up(x.rows() / 2 + 1, tile_width));
   execution.for_ranges(x.rows(), piece, flops_of(x, v.cols()), [&](Range task) {
     const Index room = std::min(height, round_up(task.count, lanes));
     MatrixXd block = MatrixXd::Zero(room, std::min(depth, x.cols()));
-    MatrixXd sums(room, round_up(v.cols(), lanes));
+    MatrixXd sums(room, round_up(together, lanes));
+    const auto read_block = [&](Range rows, Range cols) {
+      x.read(rows.first, cols.first, block.topLeftCorner(rows.count, cols.count));
+      for (Index j = 0; shift != nullptr && j < cols.count; ++j) {
+        block.col(j).head(rows.count).array() -= shift[cols.first + j];
+      }
+    };
     for (Index top = task.first; top < task.end(); top += height) {
       const Range rows{top, std::min(height, task.end() - top)};
-      sums.setZero();
-      for (Index left = 0; left < x.cols(); left += depth) {
-        const Range cols{left, std::min(depth, x.cols() - left)};
-        x.read(top, left, block.topLeftCorner(rows.count, cols.count));
-        for (Index j = 0; shift != nullptr && j < cols.count; ++j) {
-          block.col(j).head(rows.count).array() -= shift[left + j];
+      for (Index first = 0; first < v.cols(); first += together) {
+        const Range vectors{first, std::min(together, v.cols() - first)};
+        sums.setZero();
+        for (Index left = 0; left < x.cols(); left += depth) {
+          const Range cols{left, std::min(depth, x.cols() - left)};
+          if (first == 0) read_block(rows, cols);
+          add_tiles({block.data(), lanes, room}, factors, cols, vectors,
+                    sums.topRows(round_up(rows.count, lanes)));
         }
-        add_tiles({block.data(), lanes, room}, factors, cols, v.cols(),
-                  sums.topRows(round_up(rows.count, lanes)));
-      }
-      for (Index k = 0; k < v.cols(); ++k) {
-        out.col(k).segment(top, rows.count) = sums.col(k).head(rows.count);
-        finish(rows, k);
+        for (Index k = 0; k < vectors.count; ++k) {
+          out.col(first + k).segment(top, rows.count) = sums.col(k).head(rows.count);
+          finish(rows, first + k);
+        }
       }
     }
   });
@@ -87,7 +97,7 @@ void multiply_transposed_packed(const Matrix& x, const double* shift, const Matr
         double* row = panel.column(j);
         for (Index i = 0; i < rows.count; ++i, row += lanes) store(row, load(row) - shifts);
       }
-      add_tiles({panel.strip(0), panel.stride()}, factors, rows, r.cols(), sums);
+      add_tiles({panel.strip(0), panel.stride()}, factors, rows, {0, r.cols()}, sums);
     }
     out.middleRows(cols.first, cols.count) = sums.topLeftCorner(cols.count, r.cols());
   });

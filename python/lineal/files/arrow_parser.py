@@ -38,9 +38,9 @@ class ArrowParser(TidyParser):
             decimal_point=self.style.decimal,
         )
         names = list(map(str, range(len(self.layout.names))))
-        threads, least = _core.default_thread_count(), 16 * len(self.lines[-1]) + _LEAST_PIECE
+        threads = _core.default_thread_count()
         for run, has_quotes in self._runs():
-            piece = max(min(len(run) // threads + len(self.lines[-1]) * 2, _LARGEST_PIECE), least)
+            piece = self._piece_size(run, threads, has_quotes)
             reading = csv.ReadOptions(
                 use_threads=threads > 1 and len(run) > piece, block_size=piece, column_names=names
             )
@@ -61,6 +61,16 @@ class ArrowParser(TidyParser):
                     column.to_numpy() if name in numeric else column.combine_chunks()
                     for name, column in zip(positions, columns, strict=False)
                 ]
+
+    def _piece_size(self, run: bytearray, threads: int, has_quotes: bool) -> int:
+        """A piece must hold a whole row, and the last should not be a sliver."""
+        line = len(self.lines[-1])
+        even = min(len(run) // threads + 2 * line, _LARGEST_PIECE)
+        piece = max(even, _LEAST_PIECE + 16 * line)
+        # Arrow drops the line feed of a CR LF that is cut in two, even inside a cell.
+        while has_quotes and b"\r" in run[piece - 1 :: piece]:
+            piece += 1
+        return piece
 
     def _runs(self) -> Iterator[tuple[bytearray, bool]]:
         """Whole rows that hold nothing for Arrow to misread, and whether they have quotes."""
@@ -83,14 +93,15 @@ class ArrowParser(TidyParser):
     def _finish_quotes(self, run: bytearray, file: BinaryIO) -> None:
         """Read on to the end of a quoted cell. Arrow would put up with one that ends badly."""
         edges = re.escape(self.layout.delimiter) + r"\r\n"
-        quoted_cell = rf'(?<![^{edges}])"(?:[^"]++|"")*+"(?![^{edges}])'
+        quoted_cell = rf'(?<![^{edges}])"[^"]*+(?:""[^"]*+)*"(?![^{edges}])'
         inch_mark = rf'(?<=[^{edges} "])"'
-        sound = re.compile(rf'(?:[^"]++|{quoted_cell}|{inch_mark})*+'.encode())
+        # Each repeat takes memory until the match ends, so they are counted.
+        sound = re.compile(rf'(?:[^"]++|{quoted_cell}|{inch_mark}){{1,4096}}'.encode())
         end = 0
         for _ in range(_MOST_LINES_IN_CELL):
-            found = sound.match(run, end)
-            assert found is not None
-            if (end := found.end()) == len(run):
+            while found := sound.match(run, end):
+                end = found.end()
+            if end == len(run):
                 return
             if len(run) - end > _LARGEST_PIECE or not (line := _finish_line(file)):
                 break

@@ -22,7 +22,7 @@ _NUMBER_IN_ANY_STYLE = re.compile(
     rf"([eE]{_SIGN}\d+)?\s?[-%]?{_CURRENCY}\)?"
 )
 _PLAIN_NUMBER = re.compile(r"-?[0-9]++\.?[0-9]*+")  # The usual case, found much sooner.
-_PLAIN_NUMBERS = re.compile(rf"(?:{_PLAIN_NUMBER.pattern}\0)*+")
+_PLAIN_NUMBERS = re.compile(rf"(?:{_PLAIN_NUMBER.pattern}\0)*")
 _DOTTED_DATE = re.compile(r"\d+\.\d\d?\.\d+")
 # The minus sign, and the full-width signs and digits of East Asian text.
 _TO_ASCII = {0x2212: "-"} | {code: chr(code - 0xFEE0) for code in range(0xFF0B, 0xFF1A)}

@@ -29,9 +29,9 @@ _SHORT_COLUMN = {"pandas": 8192, "polars": 4096, "pyarrow": 2048}
 _SMALL_TABLE = 2**21
 
 # Listing a wide frame's names takes longer than predicting from it, and they seldom change from one
-# call to the next. A pandas index never changes, so the last wide one is kept with its names.
+# call to the next. So the last ones are kept, with a copy of pandas' array to compare.
 _FEW_NAMES = 32
-_last_index: deque[tuple[Any, Names]] = deque(maxlen=1)
+_last_names: deque[tuple[Any, Names]] = deque(maxlen=1)
 
 _POLARS_INTEGERS = frozenset(
     f"{sign}Int{bits}" for sign in ("", "U") for bits in (8, 16, 32, 64)
@@ -105,13 +105,14 @@ def column_names(table: Any) -> Names | None:
 
 
 def _pandas_names(index: Any) -> Names:
-    for known, names in tuple(_last_index):
-        if index.is_(known) or (index.dtype == known.dtype == "str" and index.equals(known)):
+    is_kept = len(index) > _FEW_NAMES and index.dtype == "str"
+    for known, names in tuple(_last_names) if is_kept else ():
+        if index.array.equals(known):
             return names
     found = index.tolist()
     names = tuple(found if set(map(type, found)) <= {str, int} else map(_plain_name, found))
-    if len(names) > _FEW_NAMES:
-        _last_index.append((index, names))
+    if is_kept:
+        _last_names.append((index.array.copy(), names))
     return names
 
 
