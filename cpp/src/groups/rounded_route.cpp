@@ -57,18 +57,15 @@ namespace lineal {
   }
   along_offsets = carried(along_offsets);
   BiasedSum* products = products_.data();
-  for (Index i = 0; i < p_; ++i) {
-    const Vec slope = slopes[i];
-    BiasedSum own(bounds[i] *= reach);
-    own.add({field(layout_.square(i)), field(layout_.square(i) + low)}, slope);
-    const double* entries = fields_.get() + layout_.product(i, 0) * lanes;
-    for (Index j = 0; j < i; ++j, entries += lanes) {
-      const Pair<Vec> entry{load(entries), load(entries + low * lanes)};
-      own.add(entry, slopes[j]);
-      products[j].add(entry, slope);
-    }
-    products[i] = own;
-  }
+  for (Index j = 0; j < p_; ++j) bounds[j] *= reach;
+  const auto entries_from = [&](Index place) {
+    return [low, first = fields_.get() + place * lanes](Index j) {
+      return Pair<Vec>{load(first + j * lanes), load(first + (j + low) * lanes)};
+    };
+  };
+  multiply_symmetric(
+      p_, entries_from(layout_.square(0)),
+      [&](Index i) { return entries_from(layout_.product(i, 0)); }, slopes, bounds, products);
   // At b, the objective is total - b' (cross + residuals).
   Pair<Vec> objective = centred(layout_.square(column), column, column);
   for (Index j = 0; j < p_; ++j) {

@@ -85,6 +85,26 @@ class BiasedSum {
   Vec low_{};
 };
 
+/// sums = A x in each lane, reading each entry of the symmetric A once. diagonal(i) is A(i, i), and
+/// row(i)(j) is A(i, j) for j < i. The terms of sum i must add up to no more than bounds[i].
+template <class Diagonal, class Row>
+[[gnu::always_inline]] inline void multiply_symmetric(Index size, Diagonal diagonal, Row row,
+                                                      const Vec* x, const Vec* bounds,
+                                                      BiasedSum* sums) {
+  for (Index i = 0; i < size; ++i) {
+    const auto entries = row(i);
+    const Vec factor = x[i];
+    BiasedSum own(bounds[i]);
+    own.add(diagonal(i), factor);
+    for (Index j = 0; j < i; ++j) {
+      const Pair<Vec> entry = entries(j);
+      own.add(entry, x[j]);
+      sums[j].add(entry, factor);
+    }
+    sums[i] = own;
+  }
+}
+
 /// Calls step(offset, count) over [0, size), with count a constant `lanes` until the last piece.
 /// Callers inline it with `flatten`, which GCC would not carry through `always_inline` to the step.
 template <class Step>

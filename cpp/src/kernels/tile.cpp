@@ -56,45 +56,20 @@ template <Index Height, bool Diagonal>
   });
 }
 
-template <Index Height, bool LowWords>
-[[gnu::flatten, gnu::noinline]] void compensated_tile(BoundedStrip scalars, BoundedStrip vectors,
-                                                      Index rows, PairSlice sums,
-                                                      Prefetcher& upcoming) {
+/// The exact sums of the products of a strip with Count factors for each row. for_factors(row,
+/// visit) calls visit(k, factor k) for a row of `factors`.
+template <std::size_t Count, bool LowWords, class ForFactors>
+[[gnu::always_inline]] inline std::array<Pair<Vec>, Count> compensated_sums(
+    BoundedStrip factors, BoundedStrip vectors, Index rows, Prefetcher& upcoming,
+    ForFactors for_factors) {
   const Vec reach = load(vectors.bound) * static_cast<double>(rows);
-  std::array<BiasedSum, Height> totals;
-  unroll<Height>([&](std::size_t i) { totals[i] = BiasedSum(reach * scalars.bound[i]); });
+  std::array<BiasedSum, Count> totals;
+  for_factors(factors.bound,
+              [&](std::size_t k, Vec bound) { totals[k] = BiasedSum(reach * bound); });
   Index offset = 0;
-  upcoming.for_rows(rows, compensated_operations * Height, [&] {
+  upcoming.for_rows(rows, compensated_operations * Count, [&] {
     const Vec b = load(vectors.data + offset);
-    unroll<Height>([&](std::size_t i) {
-      const Vec a = load_broadcast(scalars.data + offset + i);
-      if constexpr (LowWords) {
-        totals[i].add(Pair<Vec>{b, load(vectors.low_words + offset)}, a);
-      } else {
-        totals[i].add(b, a);
-      }
-    });
-    offset += lanes;
-  });
-  unroll<Height>([&](std::size_t i) {
-    const PairSlice place = sums + static_cast<Index>(i) * lanes;
-    store_first(place, load_first(place, lanes) + totals[i].total(reach * scalars.bound[i]), lanes);
-  });
-}
-
-template <bool LowWords>
-[[gnu::flatten, gnu::noinline]] void compensated_own_tile(BoundedStrip plain, BoundedStrip vectors,
-                                                          Index rows, PairSlice sums,
-                                                          Prefetcher& upcoming) {
-  constexpr std::size_t rotations = OwnProducts::rotations;
-  const Vec reach = load(vectors.bound) * static_cast<double>(rows);
-  std::array<BiasedSum, rotations> totals;
-  OwnProducts::for_rotations(
-      load(plain.bound), [&](std::size_t k, Vec bound) { totals[k] = BiasedSum(reach * bound); });
-  Index offset = 0;
-  upcoming.for_rows(rows, compensated_operations * rotations, [&] {
-    const Vec b = load(vectors.data + offset);
-    OwnProducts::for_rotations(LowWords ? load(plain.data + offset) : b, [&](std::size_t k, Vec a) {
+    for_factors(factors.data + offset, [&](std::size_t k, Vec a) {
       if constexpr (LowWords) {
         totals[k].add(Pair<Vec>{b, load(vectors.low_words + offset)}, a);
       } else {
@@ -103,19 +78,44 @@ template <bool LowWords>
     });
     offset += lanes;
   });
+  std::array<Pair<Vec>, Count> sums;
+  for_factors(factors.bound,
+              [&](std::size_t k, Vec bound) { sums[k] = totals[k].total(reach * bound); });
+  return sums;
+}
+
+void add_to_row(PairSlice block, std::size_t i, Pair<Vec> terms) {
+  const PairSlice place = block + static_cast<Index>(i) * lanes;
+  store_first(place, load_first(place, lanes) + terms, lanes);
+}
+
+template <Index Height, bool LowWords>
+[[gnu::flatten, gnu::noinline]] void compensated_tile(BoundedStrip scalars, BoundedStrip vectors,
+                                                      Index rows, PairSlice sums,
+                                                      Prefetcher& upcoming) {
+  const auto totals = compensated_sums<Height, LowWords>(
+      scalars, vectors, rows, upcoming, [](const double* row, auto visit) {
+        unroll<Height>([&](std::size_t i) { visit(i, load_broadcast(row + i)); });
+      });
+  unroll<Height>([&](std::size_t i) { add_to_row(sums, i, totals[i]); });
+}
+
+template <bool LowWords>
+[[gnu::flatten, gnu::noinline]] void compensated_own_tile(BoundedStrip plain, BoundedStrip vectors,
+                                                          Index rows, PairSlice sums,
+                                                          Prefetcher& upcoming) {
+  const auto totals = compensated_sums<OwnProducts::rotations, LowWords>(
+      plain, vectors, rows, upcoming,
+      [](const double* row, auto visit) { OwnProducts::for_rotations(load(row), visit); });
   OwnProducts high;
   OwnProducts low;
-  OwnProducts::for_rotations(load(plain.bound), [&](std::size_t k, Vec bound) {
-    const Pair<Vec> total = totals[k].total(reach * bound);
-    high.sums[k] = total.hi;
-    low.sums[k] = total.lo;
+  unroll<OwnProducts::rotations>([&](std::size_t k) {
+    high.sums[k] = totals[k].hi;
+    low.sums[k] = totals[k].lo;
   });
   const Square high_rows = high.triangle();
   const Square low_rows = low.triangle();
-  unroll<lanes>([&](std::size_t i) {
-    const PairSlice place = sums + static_cast<Index>(i) * lanes;
-    store_first(place, load_first(place, lanes) + Pair<Vec>{high_rows[i], low_rows[i]}, lanes);
-  });
+  unroll<lanes>([&](std::size_t i) { add_to_row(sums, i, {high_rows[i], low_rows[i]}); });
 }
 
 }  // namespace

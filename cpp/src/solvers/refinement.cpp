@@ -14,34 +14,32 @@ constexpr double settled_share = 0x1p-88;
 struct Unknown {
   Pair<Vec> residual;
   Pair<Vec> solution;
-  Vec step{};
-  BiasedSum product;
   double norm = 0;
 };
 
-/// residual -= (gram + diag(penalty)) step, reading the triangle once.
+/// residual -= (gram + diag(penalty)) step.
 [[gnu::flatten]] void take_step_from_residuals(const RoundedSystem& system,
+                                               std::span<const Vec> step,
                                                std::span<Unknown> unknowns) {
+  const Index size = system.gram.size;
   // No entry of the gram exceeds the norm of its row's column times that of its own.
   Vec reach{};
-  for (const Unknown& unknown : unknowns) reach += unknown.norm * magnitude(unknown.step);
-  for (Index i = 0; i < system.gram.size; ++i) {
-    const PairView row = system.gram.row(i);
-    const Vec step = unknowns[i].step;
-    BiasedSum own(reach * unknowns[i].norm);
-    own.add(broadcast(row[i]), step);
-    for (Index j = 0; j < i; ++j) {
-      const Pair<Vec> entry{load_broadcast(row.hi + j), load_broadcast(row.lo + j)};
-      own.add(entry, unknowns[j].step);
-      unknowns[j].product.add(entry, step);
-    }
-    unknowns[i].product = own;
-  }
-  for (Index i = 0; i < system.gram.size; ++i) {
+  for (Index i = 0; i < size; ++i) reach += unknowns[i].norm * magnitude(step[i]);
+  std::vector<Vec> bounds(size);
+  for (Index i = 0; i < size; ++i) bounds[i] = reach * unknowns[i].norm;
+  std::vector<BiasedSum> products(size);
+  const auto row = [&](Index i) {
+    return [entries = system.gram.row(i)](Index j) {
+      return Pair<Vec>{load_broadcast(entries.hi + j), load_broadcast(entries.lo + j)};
+    };
+  };
+  multiply_symmetric(
+      size, [&](Index i) { return row(i)(i); }, row, step.data(), bounds.data(), products.data());
+  for (Index i = 0; i < size; ++i) {
     Unknown& unknown = unknowns[i];
-    unknown.residual = unknown.residual - unknown.product.total(reach * unknown.norm);
+    unknown.residual = unknown.residual - products[i].total(bounds[i]);
     if (system.penalty.size() == 0) continue;
-    unknown.residual = unknown.residual - exact_product(unknown.step, broadcast(system.penalty[i]));
+    unknown.residual = unknown.residual - exact_product(step[i], broadcast(system.penalty[i]));
   }
 }
 
@@ -60,23 +58,24 @@ void solve_by_refinement(const RoundedSystem& system, std::span<const PairView> 
     }
   }
 
-  std::vector<Vec> steps(round_up(rank, lanes));
+  std::vector<Vec> kept_step(round_up(rank, lanes));
+  std::vector<Vec> step(size);
   // A lane that has settled stands still, so that no solution depends on those beside it.
   Bits settled{};
   for (int round = 0; round < max_refinements && !all_lanes(settled); ++round) {
-    if (round > 0) take_step_from_residuals(system, unknowns);
-    for (Index k = 0; k < rank; ++k) steps[k] = unknowns[system.kept[k]].residual.hi;
-    system.factor.solve_lanes(steps);
+    if (round > 0) take_step_from_residuals(system, step, unknowns);
+    for (Index k = 0; k < rank; ++k) kept_step[k] = unknowns[system.kept[k]].residual.hi;
+    system.factor.solve_lanes(kept_step);
     Vec change{};
     Vec length{};
     for (Index k = 0; k < rank; ++k) {
       const Index j = system.kept[k];
       Unknown& unknown = unknowns[j];
-      unknown.step = settled ? Vec{} : steps[k];
-      unknown.solution = unknown.solution + unknown.step;
+      step[j] = settled ? Vec{} : kept_step[k];
+      unknown.solution = unknown.solution + step[j];
       const double diagonal =
           unknown.norm * unknown.norm + (system.penalty.size() > 0 ? system.penalty[j] : 0);
-      change += unknown.step * unknown.step * diagonal;
+      change += step[j] * step[j] * diagonal;
       length += unknown.solution.hi * unknown.solution.hi * diagonal;
     }
     settled = change <= settled_share * length;
