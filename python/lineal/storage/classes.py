@@ -72,7 +72,7 @@ def _is_learnt(name: str) -> bool:
 
 def take_apart(value: Any, place: str) -> tuple[str, dict[str, Any]]:
     """The name of its class, and its parameters and fitted attributes."""
-    cls = type(value)
+    cls: type = type(value)
     names = (cls.__name__, f"basis.{cls.__name__}", f"density.{cls.__name__}")
     name = next((name for name in names if _find_class(name) is cls), None)
     if name is None:
