@@ -113,7 +113,9 @@ def test_long_series_on_any_number_of_threads(p, window):
 
 
 @pytest.mark.parametrize("outlier", [1e15, 1e300])
-@pytest.mark.parametrize(("p", "window", "row"), [(3, 20, 40), (3, 20, 47), (20, 70, 93)])
+@pytest.mark.parametrize(
+    ("p", "window", "row"), [(3, 20, 40), (3, 20, 47), (19, 70, 93), (22, 90, 131)]
+)
 def test_an_outlier_leaves_no_trace(outlier, p, window, row):
     X, y = regression(6 * window, p)
     clean = fit_rolling(LinearRegression(), X, y, window)

@@ -109,6 +109,9 @@ void LaneCholesky::solve_upper(Vec* b) {
 }
 
 void LaneCholesky::solve_lower(LaneRows& rows) {
+  // An earlier matrix may have left NaN in the padding.
+  for (Index i = 0; i < rows.rows(); ++i)
+    std::fill(rows.row(i) + size_, rows.row(i) + rows.cols(), Vec{});
   for (Index top = 0; top < rows.rows(); top += block_side) {
     for (Index col = 0; col < rows.cols(); col += block_side) {
       solve_block<false>(rows.row(top), 0, col);
