@@ -157,8 +157,9 @@ class PanelWorker final : public Worker {
   void read_directly(const Side& side, const Band& band, Range rows, Extent& extent) {
     const Range strips = side.direct(band.strips);
     const Index step = side.plain->row_stride / Index{sizeof(T)};
-    // A few rows at a time, so that a cache line shared by two strips is fetched once.
-    const Index together = strips.count > 2 ? 64 : rows.count;
+    // A few rows at a time, so that a cache line shared by two strips is fetched once. Long rows
+    // are each a stream of their own, and the processor follows only a few of those.
+    const Index together = strips.count * lanes > 256 ? 8 : (strips.count > 2 ? 64 : rows.count);
     for (Index top = 0; top < rows.count; top += together) {
       const T* row = reinterpret_cast<const T*>(side.plain->data) + (rows.first + top) * step;
       for (Index strip = strips.first; strip < strips.end(); ++strip) {
