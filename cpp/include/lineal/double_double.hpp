@@ -94,11 +94,17 @@ template <class T>
   return a + (-b);
 }
 
+/// a b, with a low word that may be too large for its high one.
+template <class T>
+[[nodiscard, gnu::always_inline]] inline Pair<T> loose_product(Pair<T> a, Pair<T> b) {
+  const Pair<T> product = exact_product(a.hi, b.hi);
+  return {product.hi, multiply_add(a.hi, b.lo, multiply_add(a.lo, b.hi, product.lo))};
+}
+
 template <class T>
 [[nodiscard]] inline Pair<T> operator*(Pair<T> a, Pair<T> b) {
-  const Pair<T> product = exact_product(a.hi, b.hi);
-  return exact_ordered_sum(product.hi,
-                           multiply_add(a.hi, b.lo, multiply_add(a.lo, b.hi, product.lo)));
+  const Pair<T> product = loose_product(a, b);
+  return exact_ordered_sum(product.hi, product.lo);
 }
 
 template <class T>

@@ -21,12 +21,6 @@ inline void store_first(PairSlice target, Pair<Vec> values, Index count) {
   store_first(target.lo, values.lo, count);
 }
 
-/// a b, with a low word that may be too large for its high one.
-[[gnu::always_inline]] inline Pair<Vec> loose_product(Pair<Vec> a, Pair<Vec> b) {
-  const Pair<Vec> main = exact_product(a.hi, b.hi);
-  return {main.hi, multiply_add(a.hi, b.lo, multiply_add(a.lo, b.hi, main.lo))};
-}
-
 /// total -= a b, with the low word left to grow.
 [[gnu::always_inline]] inline void subtract_product(Pair<Vec>& total, Pair<Vec> a, Pair<Vec> b) {
   const Pair<Vec> product = loose_product(a, b);

@@ -24,11 +24,11 @@ class DuckdbParser(TidyParser):
         return {line[len(line.rstrip("\r\n")) :] for line in self.lines} - {""}
 
     @cached_property
-    def survey(self) -> Survey:
+    def _survey(self) -> Survey:
         return Survey(self.path, self._first_row_offset(), *self._endings)
 
     def parse(self, positions: Mapping[str, int], numeric: Collection[str]) -> Iterator[list[Any]]:
-        if self.is_total_line(self.survey.last_line):
+        if self.is_total_line(self._survey.last_line):
             raise UntidyError
         # Columns go by position, so that no name is ever part of a query.
         numbers = [j for name, j in positions.items() if name in numeric]
@@ -43,7 +43,7 @@ class DuckdbParser(TidyParser):
         # DuckDB misses a quote that follows several spaces.
         doubts += [f"""(c{j} LIKE ' %' AND ltrim(c{j}) LIKE '"%')""" for j in texts]
         # It also takes 1_0 and +-1 for numbers, so where they may occur, the text is seen first.
-        if self.survey.has_odd_marks:
+        if self._survey.has_odd_marks:
             for j in numbers:
                 doubts += [f"contains(c{j}, '{mark}')" for mark in ("_", "+-")]
                 if self.style.decimal == ",":
@@ -62,18 +62,18 @@ class DuckdbParser(TidyParser):
                 for name, array in zip(positions, arrays, strict=True)
             ]
         # On one thread, it ends without a word at a quote that is never closed.
-        if n_rows != self.survey.n_rows or self.survey.ends_in_quotes:
+        if n_rows != self._survey.n_rows or self._survey.ends_in_quotes:
             raise UntidyError
 
     def _table(self, numbers: Sequence[int], texts: Sequence[int]) -> str:
         layout, (ending,) = self.layout, self._endings
         types = {f"c{j}": "VARCHAR" for j in range(len(layout.names))}
-        if not self.survey.has_odd_marks:
+        if not self._survey.has_odd_marks:
             types |= {f"c{j}": "DOUBLE" for j in numbers}
         blanks = self._missing_numbers(numbers)
         # Its threads guess where rows start. Empty lines and quoted line breaks mislead them.
         return f"""read_csv({engine.quote_path(self.path)}, columns = {types},
-            parallel = {self.survey.n_rows == self.survey.n_lines},
+            parallel = {self._survey.n_rows == self._survey.n_lines},
             auto_detect = false, hive_partitioning = false, header = false,
             compression = '{"gzip" if is_compressed(self.path) else "none"}',
             skip = {layout.skip}, new_line = {ending!r}, max_line_size = {LONGEST_LINE // 8},

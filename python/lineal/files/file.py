@@ -24,7 +24,7 @@ class File(Source):
         self.name = str(path)
         self.path = path.resolve()
         self._version = self._read_version()
-        self._is_streamed = self._version[0] > _LONG_FILE
+        self._prefers_duckdb = self._version[0] > _LONG_FILE
 
     def _read(self, names: Sequence[str], labels: Collection[str]) -> Iterator[Columns]:
         raise NotImplementedError

@@ -36,7 +36,7 @@ class ParquetFile(File):
 
     def _read(self, names: Sequence[str], labels: Collection[str]) -> Iterator[Columns]:
         with self._open() as file:
-            for arrays in self._stream(names) if self._is_streamed else _batches(file, names):
+            for arrays in self._stream(names) if self._prefers_duckdb else _batches(file, names):
                 pairs = zip(names, arrays, strict=True)
                 yield {name: read_series(array, name, name in labels) for name, array in pairs}
 

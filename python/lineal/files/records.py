@@ -6,7 +6,7 @@ from collections.abc import Iterable, Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
-# Without a quote or a blank, a line splits at its delimiters, in a third of the time.
+# Without a quote or a blank, a line splits at its delimiters, which is quicker than csv.
 _SPECIAL = frozenset('" \t\v\f\x1c\x1d\x1e\x1f')
 
 

@@ -111,7 +111,7 @@ class TextFile(File):
         self.require(names)
 
     def read_all(self, text: Collection[str]) -> Any:
-        self._is_streamed = False
+        self._prefers_duckdb = False
         for name in text:
             self._kinds[self._position[name]] = "text"
         # As floats, these whole numbers would be rounded.
@@ -162,7 +162,9 @@ class TextFile(File):
     def _scan(self, names: Sequence[str], numeric: Collection[str]) -> Iterator[list[Any]]:
         """Runs of rows, as floats for the ``numeric`` columns and as cells for the others."""
         positions, done = {name: self._position[name] for name in names}, 0
-        parsers = (self._duckdb, self._arrow) if self._is_streamed else (self._arrow, self._duckdb)
+        parsers = (
+            (self._duckdb, self._arrow) if self._prefers_duckdb else (self._arrow, self._duckdb)
+        )
         tidy = next((parser for parser in parsers if parser.suits()), None)
         if self._may_be_tidy and tidy is not None:
             with suppress(UntidyError, EngineError):
