@@ -23,7 +23,7 @@ class Prefetcher {
     Index lines = 0;
     for (const CacheLines& run : runs_) lines += run.count;
     lines_per_operation_ = size_product(lines, one_line) / std::max(operations, 1.0);
-    cursor_ = {runs_.data(), runs_.data() + runs_.size()};
+    cursor_ = {runs_.data(), runs_.data(), runs_.data(), runs_.data() + runs_.size()};
   }
 
   /// Calls step() once per row. Each call counts as this many vector operations.
@@ -48,26 +48,45 @@ class Prefetcher {
 
  private:
   static constexpr Index one_line = 1 << 16;  // Shares are in fixed point.
+  static constexpr Index most_streams = 16;
 
+  /// Goes through neighbouring runs of one shape side by side, which keeps more of memory busy.
   struct Cursor {
     void advance(Index share) {
       for (due += share; due >= one_line; due -= one_line) {
-        if (run.count <= 0) {
-          if (next == last) {
-            due = 0;
-            return;
-          }
-          run = *next++;
+        if (next == end && !start_round()) {
+          due = 0;
+          return;
         }
-        prefetch(run.first);
-        run.first += run.step;
-        --run.count;
+        // The processor runs ahead of one long stream by itself, as far as the first-level cache.
+        const std::byte* line = next++->first + offset;
+        end == first + 1 ? prefetch(line) : prefetch<Cache::first_level>(line);
       }
     }
 
+    bool start_round() {
+      if (--rounds > 0) {
+        offset += first->step;
+      } else {
+        if (end == last) return false;
+        first = end++;
+        while (end != last && end - first < most_streams && end->count == first->count &&
+               end->step == first->step) {
+          ++end;
+        }
+        rounds = first->count;
+        offset = 0;
+      }
+      next = first;
+      return true;
+    }
+
+    const CacheLines* first = nullptr;
     const CacheLines* next = nullptr;
+    const CacheLines* end = nullptr;
     const CacheLines* last = nullptr;
-    CacheLines run{};
+    Index rounds = 0;
+    Index offset = 0;
     Index due = 0;
   };
 

@@ -120,11 +120,17 @@ inline Vec load(const float* source) {
 
 inline void store(double* target, Vec values) { std::memcpy(target, &values, sizeof values); }
 
+/// For AVX2, where GCC would keep a masked load even if it knew the mask to be full.
+[[gnu::always_inline]] inline bool is_known_full(Index count) {
+  return __builtin_constant_p(count) != 0 && count == lanes;
+}
+
 /// The first `count` numbers, 0 <= count <= lanes, then zeros. It reads nothing past them.
 inline Vec load_first(const double* source, Index count) {
 #ifdef __AVX512F__
   return _mm512_maskz_loadu_pd(static_cast<__mmask8>((1U << count) - 1), source);
 #elif defined(__AVX2__)
+  if (is_known_full(count)) return load(source);
   return _mm256_maskload_pd(source, reinterpret_cast<__m256i>(Bits{0, 1, 2, 3} < count));
 #else
   return Vec{count > 0 ? source[0] : 0.0, count > 1 ? source[1] : 0.0};
@@ -135,6 +141,7 @@ inline Vec load_first(const float* source, Index count) {
 #ifdef __AVX512F__
   return _mm512_cvtps_pd(_mm256_maskz_loadu_ps(static_cast<__mmask8>((1U << count) - 1), source));
 #elif defined(__AVX2__)
+  if (is_known_full(count)) return load(source);
   const __m128i mask =
       _mm_cmpgt_epi32(_mm_set1_epi32(static_cast<int>(count)), _mm_setr_epi32(0, 1, 2, 3));
   return _mm256_cvtps_pd(_mm_maskload_ps(source, mask));
@@ -298,9 +305,12 @@ inline Vec sum_vectors(const Square& square) {
   return total;
 }
 
-/// Starts moving a cache line to the second-level cache. It never faults.
+enum class Cache : std::uint8_t { second_level = 2, first_level = 3 };
+
+/// Starts moving a line to a cache. It never faults.
+template <Cache Level = Cache::second_level>
 inline void prefetch(const void* address) {
-  __builtin_prefetch(address, 0, 2);
+  __builtin_prefetch(address, 0, static_cast<int>(Level));
   // Without a side effect, GCC deletes any function or loop that does nothing but prefetch.
   asm volatile("");
 }
