@@ -43,6 +43,35 @@ def test_agrees_with_numpy(n, p, targets, order, dtype, weighted, seed):
     assert_describes(Moments.from_data(X, y, weights), X, y, weights)
 
 
+@pytest.mark.parametrize("p", range(1, 11))
+@pytest.mark.parametrize("dtype", ["f8", "f4"])
+@pytest.mark.parametrize("weighted", [False, True])
+def test_few_columns_in_rows_of_any_stride(p, dtype, weighted):
+    rng = np.random.default_rng(p)
+    wider = (np.arange(p + 1) + 3 * rng.standard_normal((9001, p + 1))).astype(dtype)
+    weights = rng.integers(0, 4, 9001) / 3 if weighted else None
+    for X in wider[:, :p].copy(), wider[:, :p], wider[::-1, 1:]:
+        for targets in {1, min(4, 11 - p)}:
+            y = rng.standard_normal((9001, targets))
+            moments = Moments.from_data(X, y, weights)
+            assert_describes(moments, X, y, weights)
+            counted = X if weights is None else X[weights > 0]
+            ranges = moments.state[7:][: 6 * (p + targets)].reshape(6, -1)[4:, :p]
+            np.testing.assert_array_equal(ranges, [counted.min(axis=0), counted.max(axis=0)])
+
+
+@pytest.mark.parametrize("p", [2, 4, 7, 10])
+@pytest.mark.parametrize("weight", [None, 0, 1])
+def test_a_nan_among_few_columns_is_found(p, weight):
+    X, y = regression(9001, p, noise=1)
+    weights = None if weight is None else np.r_[np.ones(9000), weight]
+    for j in range(p):
+        spoilt = X.copy()
+        spoilt[9000, j] = np.nan
+        with pytest.raises(ValueError, match=f"row 9000, column {j}"):
+            Moments.from_data(spoilt, y, weights)
+
+
 @pytest.mark.parametrize("p", [3, 7, 30])
 @pytest.mark.parametrize(("order", "dtype"), [("C", "f8"), ("F", "f8"), ("C", "f4")])
 @pytest.mark.parametrize(("noise", "weighted"), [(9, False), (9, True), (0, False), (0, True)])

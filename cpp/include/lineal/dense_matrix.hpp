@@ -57,8 +57,8 @@ class DenseMatrix final : public FullMatrix {
   /// The whole matrix, if it is one block; else null.
   [[nodiscard]] const Block* as_block() const;
 
-  /// Finds each column's values from `row` on: in place if possible, else in its column of `spare`.
-  void find_columns(Index row, MatrixSlice spare, const double** columns) const;
+  /// Finds the columns of a block the size of `spare`: in place if possible, else copied into it.
+  void find_columns(Index row, Index col, MatrixSlice spare, const double** columns) const;
 
   [[nodiscard]] Index rows() const override { return rows_; }
   [[nodiscard]] Index cols() const override { return cols_; }

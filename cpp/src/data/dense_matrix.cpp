@@ -147,8 +147,9 @@ void DenseMatrix::read(Index row, Index col, MatrixSlice out) const {
   });
 }
 
-void DenseMatrix::find_columns(Index row, MatrixSlice spare, const double** columns) const {
-  for_blocks({row, spare.rows()}, {0, cols_}, [&](const Block& block, Index i, Index j) {
+void DenseMatrix::find_columns(Index row, Index col, MatrixSlice spare,
+                               const double** columns) const {
+  for_blocks({row, spare.rows()}, {col, spare.cols()}, [&](const Block& block, Index i, Index j) {
     const Block lines = transposed(block);
     const bool in_place = block.rows == spare.rows() && has_plain_rows(lines, ElementType::float64);
     if (!in_place) copy_block(block, &spare(i, j), spare.outerStride());

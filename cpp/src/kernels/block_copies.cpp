@@ -45,8 +45,20 @@ void convert_column(const Block& column, double* __restrict out) {
   });
 }
 
+template <Index Width, class T>
+void deal_rows(const T* __restrict values, Index rows, double* __restrict out, Index stride) {
+#pragma GCC ivdep
+  for (Index i = 0; i < rows; ++i) {
+    unroll<Width>([&](Index j) { out[j * stride + i] = values[i * Width + j]; });
+  }
+}
+
 template <class T>
 [[gnu::flatten]] void transpose_rows(const Block block, double* out, Index stride) {
+  const auto deal = [&]<Index Width>() {
+    deal_rows<Width>(row_of<T>(block, 0), block.rows, out, stride);
+  };
+  if (with_narrow_rows<T>(block, deal)) return;
   for_vectors(block.rows, [&](Index i, Index height) {
     for_vectors(block.cols, [&](Index j, Index width) {
       Square square;

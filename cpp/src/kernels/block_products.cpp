@@ -36,28 +36,53 @@ bool has_short_rows(const Block& block) {
   return block.cols * Index{sizeof(T)} < lookahead / 2;
 }
 
+/// Whether a vector at this column is the first of a cache line's worth.
+template <class T>
+bool starts_line(Index col) {
+  return col * sizeof(T) % 64 == 0;
+}
+
+/// out[i] += row i . v, for adjacent rows that would fill little of a vector each.
+template <class T, Index Width, class Shift>
+void add_narrow_row_dots(const T* __restrict entries, Index rows, Shift shift,
+                         const double* __restrict v, double* __restrict out) {
+  std::array<double, Width> origins;
+  unroll<Width>([&](Index j) { origins[j] = shift.from(Vec{}, 0, j, 1)[0]; });
+  for (Index i = 0; i < rows; ++i) {
+    unroll<Width>(
+        [&](Index j) { out[i] = multiply_add(entries[i * Width + j] + origins[j], v[j], out[i]); });
+  }
+}
+
 /// out[i] += row i . v
 template <class T, class Shift>
 [[gnu::flatten, gnu::noinline]] void add_row_dots(const Block block, Shift shift, const double* v,
                                                   double* out) {
-  const Index ahead = lookahead + lanes * block.row_stride;
+  // It takes this many sums to keep the multipliers busy.
+  constexpr Index together = 8;
+  const Index ahead = lookahead + together * block.row_stride;
   const bool prefetching = has_short_rows<T>(block);
-  for_vectors(block.rows, [&](Index i, Index height) {
-    std::array<Widened<T>, lanes> sums{};
-    const auto row = [&](std::size_t k) { return i + std::min(static_cast<Index>(k), height - 1); };
+  for_vectors<together>(block.rows, [&](Index i, Index height) {
+    // Zeroed as a whole, they would go through memory.
+    std::array<Widened<T>, together> sums;
+    unroll<together>([&](Index k) { sums[k] = Widened<T>(Vec{}); });
+    const auto row = [&](Index k) { return i + std::min(k, height - 1); };
     for_vectors(block.cols, [&](Index j, Index width) {
-      if (prefetching) {
-        unroll<lanes>([&](std::size_t k) { prefetch_ahead(row_of<T>(block, row(k)) + j, ahead); });
+      if (prefetching && starts_line<T>(j)) {
+        unroll<together>([&](Index k) { prefetch_ahead(row_of<T>(block, row(k)) + j, ahead); });
       }
       const Widened<T> factors(load_first(v + j, width));
-      unroll<lanes>([&](std::size_t k) {
+      unroll<together>([&](Index k) {
         const Widened<T> entries = load_widened(row_of<T>(block, row(k)) + j, width);
         sums[k] = multiply_add(shift.from(entries, row(k), j, width), factors, sums[k]);
       });
     });
-    Square square;
-    unroll<lanes>([&](std::size_t k) { square[k] = Vec(sums[k]); });
-    store_first(out + i, load_first(out + i, height) + sum_each(square), height);
+    std::array<Square, together / lanes> squares;
+    unroll<together>([&](Index k) { squares[k / lanes][k % lanes] = Vec(sums[k]); });
+    for_vectors(height, [&](Index k, Index count) {
+      store_first(out + i + k, load_first(out + i + k, count) + sum_each(squares[k / lanes]),
+                  count);
+    });
   });
 }
 
@@ -72,7 +97,7 @@ template <class T, Index Height = 8, class Shift>
     std::array<Widened<T>, Height> factors;
     unroll<Height>([&](Index k) { factors[k] = Widened<T>(broadcast(r[first + k])); });
     for_vectors(block.cols, [&](Index j, Index width) {
-      if (prefetching) {
+      if (prefetching && starts_line<T>(j)) {
         unroll<Height>([&](Index k) { prefetch(row_of<T>(block, first + Height + k) + j); });
       }
       Widened<T> total(load_first(out + j, width));
@@ -98,8 +123,12 @@ void add_product(const Block& block, const double* shift, const double* v, doubl
   for_plain_pieces(
       block,
       [&]<class T>(const Block& rows, T, Index row, Index col) {
-        with_shift<ColumnShift>(
-            shift, col, [&](auto some) { add_row_dots<T>(rows, some, v + col, out + row); });
+        with_shift<ColumnShift>(shift, col, [&](auto some) {
+          const bool narrow = with_narrow_rows<T>(rows, [&]<Index Width>() {
+            add_narrow_row_dots<T, Width>(row_of<T>(rows, 0), rows.rows, some, v + col, out + row);
+          });
+          if (!narrow) add_row_dots<T>(rows, some, v + col, out + row);
+        });
       },
       [&]<class T>(const Block& columns, T, Index row, Index col) {
         with_shift<RowShift>(shift, col, [&](auto some) {

@@ -99,12 +99,12 @@ template <class Diagonal, class Row>
   }
 }
 
-/// Calls step(offset, count) over [0, size), with count a constant `lanes` until the last piece.
+/// Calls step(offset, count) over [0, size), with count a constant Width until the last piece.
 /// Callers inline it with `flatten`, which GCC would not carry through `always_inline` to the step.
-template <class Step>
+template <Index Width = lanes, class Step>
 inline void for_vectors(Index size, Step step) {
   Index offset = 0;
-  for (; offset + lanes <= size; offset += lanes) step(offset, lanes);
+  for (; offset + Width <= size; offset += Width) step(offset, Width);
   if (offset < size) step(offset, size - offset);
 }
 

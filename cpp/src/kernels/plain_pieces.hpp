@@ -31,6 +31,18 @@ bool with_plain_rows(const Block& block, Visit visit) {
   return true;
 }
 
+/// Calls visit.operator()<cols>() and returns true if these plain rows are adjacent and so short
+/// that a loop with a constant width does best, since the compiler then finds the shuffles.
+template <class T, class Visit>
+bool with_narrow_rows(const Block& block, Visit visit) {
+  constexpr Index widest = 4;
+  if (block.cols < 2 || block.cols > widest || block.row_stride != block.cols * Index{sizeof(T)}) {
+    return false;
+  }
+  with_constant<1, widest, 2>(block.cols, visit);
+  return true;
+}
+
 inline bool is_row_major(const Block& block) {
   return block.cols > 1 && std::abs(block.col_stride) < std::abs(block.row_stride);
 }
