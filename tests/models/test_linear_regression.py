@@ -91,7 +91,7 @@ def test_a_copy_on_a_very_different_scale():
     np.testing.assert_allclose(coef, [a / 10, b, c * 1e100, 3 * a / 10], rtol=1e-12)
 
 
-@pytest.mark.parametrize("p", [8, 40])
+@pytest.mark.parametrize("p", [8, 40, 65])
 def test_nearly_collinear_columns_keep_their_digits(p):
     X, y = regression(100, p)
     X[:, 1] = X[:, 0] + 1e-4 * X[:, 1]

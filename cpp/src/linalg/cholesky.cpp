@@ -87,7 +87,7 @@ bool Cholesky::extend(Index size, const std::function<void(Index, double*)>& col
   const Index groups = ceil_divide(size, group_width) - start / group_width;
   const int workers = execution.workers(
       groups, (size_product(size, size, size) - size_product(start, start, start)) / 3);
-  MatrixXd columns(size, workers);
+  MatrixXd columns(padded, lanes * workers);
 
   // Each group of columns needs all earlier ones, but the last of them only at its very end, so
   // the workers run as a pipeline.
@@ -100,13 +100,20 @@ bool Cholesky::extend(Index size, const std::function<void(Index, double*)>& col
     const Index end = std::min(padded, (group + 1) * group_width);
     const Index step = strip_step(group);
     double* strips = at(0, first);
-    for (Index j = first; j < end; ++j) {
-      double* values = columns.col(worker).data();
-      double* target = at(0, j);
-      const Index given = j < size ? j + 1 : 0;
-      if (j < size) column(j, values);
-      for (Index i = 0; i < given; ++i) target[i * lanes] = values[i];
-      for (Index i = given; i < end; ++i) target[i * lanes] = i == j ? 1 : 0;
+    for (Index j = first; j < end; j += lanes) {
+      auto given = columns.middleCols(lanes * worker, lanes);
+      given.middleRows(j, lanes).setIdentity();
+      for (Index k = 0; k < lanes; ++k) {
+        j + k < size ? column(j + k, &given(0, k)) : void(given.col(k).head(j).setZero());
+      }
+      double* strip = at(0, j);
+      for (Index row = 0; row <= j; row += lanes) {
+        Square square;
+        unroll<lanes>([&](Index k) { square[k] = load(&given(row, k)); });
+        transpose(square);
+        unroll<lanes>([&](Index k) { store(strip + (row + k) * lanes, square[k]); });
+      }
+      std::fill(strip + (j + lanes) * lanes, strip + end * lanes, 0.0);
     }
     for (Index row = 0; row < first; row += lanes) {
       while (finished_columns.load(std::memory_order_acquire) <= row) {

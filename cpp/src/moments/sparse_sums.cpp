@@ -98,7 +98,7 @@ std::optional<std::pair<Plan, Sums>> sum_sparse_products(const Table& table,
   note(summarize(*y, weights, execution), table.ones + 1, extent);
   Plan plan = make_plan(table, true, extent.max, extent);
 
-  const Index parts = scatter_parts(static_cast<Index>(2 * products), table.sum_count());
+  const Index parts = scatter_parts(static_cast<Index>(products), table.sum_count());
   const int workers = execution.workers(parts, products * scatter_cost);
   const int slots = parts > 1 ? Execution::reduction_slots(workers) : 0;
   require_memory(16 * size_product(table.sum_count(), 2 + slots),

@@ -47,7 +47,11 @@ bool GramFactor::factor_in_float64(const VectorView& noise, double least_eigenva
       size,
       [&](Index j, double* out) {
         const double* row = gram_.row(columns[j]).hi;
-        for (Index i = 0; i < j; ++i) out[i] = row[columns[i]];
+        if (columns[j] == j) {
+          std::copy_n(row, j, out);
+        } else {
+          for (Index i = 0; i < j; ++i) out[i] = row[columns[i]];
+        }
         out[j] = diagonal(columns[j]).hi;
       },
       execution);
