@@ -8,14 +8,17 @@ import warnings
 from pathlib import Path
 
 import numpy as np
+import pandas as pd
 
 from benchmarks.ratios import duration, format_ratio
 from benchmarks.sweep.cases import every_case
 from benchmarks.sweep.growth import GROWTH, added_memory
+from lineal import _core
 
 # There are hundreds of cases, so these are far shorter than the harness's.
 PAUSE = 0.1
 BUDGET = 0.03
+REMATCHES = 2
 
 
 def best_time(call):
@@ -32,18 +35,23 @@ def measure(case):
     time.sleep(PAUSE)
     seconds, found = best_time(case.ours)
     peers = {name: best_time(call) for name, call in case.peers.items()}
+    peer = min(peers, key=lambda name: peers[name][0])
+    peer_seconds = peers[peer][0]
+    # Whoever goes first also warms what both use, such as Arrow's memory, so close races run again.
+    for _ in range(REMATCHES if peer_seconds < 2 * seconds else 0):
+        time.sleep(PAUSE)
+        seconds = min(seconds, best_time(case.ours)[0])
+        peer_seconds = min(peer_seconds, best_time(case.peers[peer])[0])
     expected = np.asarray(case.answer(next(iter(peers.values()))[1]), dtype=float)
     error = np.linalg.norm(case.answer(found) - expected) / np.linalg.norm(expected)
     if not error <= case.tolerance:
         raise AssertionError(f"{case.feature}, {case.label}: the answers differ by {error:.0e}")
-    peer = min(peers, key=lambda name: peers[name][0])
-    ratio = peers[peer][0] / seconds
     return {
         "feature": case.feature,
         "label": case.label,
         "seconds": seconds,
         "peer": peer,
-        "ratio": ratio,
+        "ratio": peer_seconds / seconds,
     }
 
 
@@ -58,6 +66,7 @@ def measure_growth(needed, make):
 
 def main(arguments):
     warnings.simplefilter("ignore")
+    pd.options.mode.max_threads = _core.default_thread_count()  # It ignores OMP_NUM_THREADS.
     with tempfile.TemporaryDirectory() as folder:
         cases = sorted(map(measure, every_case(Path(folder))), key=lambda case: case["ratio"])
     time.sleep(PAUSE)

@@ -88,11 +88,28 @@ def least_squares(shape, form, targets=None):
     yield fit
     if form == "weights":
         return
-    peers = {"scikit-learn": partial(theirs.predict, data.X)}
+    inputs = reorderings(data.X) if form == "sparse" else [data.X]
+    peers = {"scikit-learn": on_each(theirs.predict, inputs)}
     if large:
-        X = (lambda: data.X) if form == "sparse" else partial(np.asarray, data.X)
-        peers["NumPy"] = lambda: X() @ theirs.coef_.T + theirs.intercept_
-    yield Case("`predict`", label, partial(ours.predict, data.X), peers, tolerance=1e-2)
+        as_array = (lambda X: X) if form == "sparse" else np.asarray
+        peers["NumPy"] = on_each(lambda X: as_array(X) @ theirs.coef_.T + theirs.intercept_, inputs)
+    label += f", {len(inputs)} matrices" * (len(inputs) > 1)
+    yield Case("`predict`", label, on_each(ours.predict, inputs), peers, tolerance=1e-2)
+
+
+def reorderings(X):
+    """Given one small sparse matrix again and again, the processor learns each row's length."""
+    rng = np.random.default_rng(2)
+    return [X[rng.permutation(X.shape[0])] for _ in range(8)]
+
+
+def on_each(call, inputs):
+    def run():
+        for X in inputs:
+            result = call(X)
+        return result
+
+    return run
 
 
 def penalised(shape, form):

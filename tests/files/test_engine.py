@@ -72,7 +72,7 @@ def test_duckdb_reads_local_files_and_nothing_else():
         url = f"http://127.0.0.1:{server.server_port}"
         with pytest.raises(ValueError, match="only local files"):
             lineal.read_table(f"{url}/data.csv")
-        with engine.connect() as connection:
+        with engine.connect(0) as connection:
             for setting in ("autoinstall_known_extensions", "autoload_known_extensions"):
                 assert connection.sql(f"SELECT current_setting('{setting}')").fetchall() == [
                     (False,)
@@ -82,7 +82,7 @@ def test_duckdb_reads_local_files_and_nothing_else():
             f"INSTALL httpfs FROM '{url}'",
             "SET enable_external_access = true",
         ):
-            with pytest.raises(engine.EngineError), engine.connect() as connection:
+            with pytest.raises(engine.EngineError), engine.connect(0) as connection:
                 connection.execute(query)
         server.shutdown()
     assert not requests

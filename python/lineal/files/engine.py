@@ -61,7 +61,7 @@ def _start() -> Any:
 
 
 @contextmanager
-def connect(size: int = 0) -> Iterator[Any]:
+def connect(size: int) -> Iterator[Any]:
     """A connection for reading this many bytes. DuckDB's errors become `EngineError`."""
     duckdb = require("duckdb", "cli")
     threads = min(_core.default_thread_count(), _MOST_THREADS, 1 + size // _BYTES_PER_THREAD)
