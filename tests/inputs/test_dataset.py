@@ -2,6 +2,7 @@
 
 import datetime
 import decimal
+import itertools
 
 import narwhals
 import numpy as np
@@ -9,9 +10,10 @@ import pandas as pd
 import polars as pl
 import pyarrow as pa
 import pytest
+from numpy.lib.stride_tricks import as_strided
 from scipy import sparse
 
-from lineal import LinearRegression
+from lineal import LinearRegression, Ridge
 from tests.helpers import assert_close, regression
 from tests.reference.least_squares import ridge
 
@@ -111,6 +113,22 @@ def test_broadcast_memmap_and_decimal(tmp_path):
     assert_close(model.coef_, ridge(X, y)[0], 1e-13)
     twice = LinearRegression().fit(np.broadcast_to(X[:, :1], (40, 2)), y).coef_
     assert_close(twice, np.repeat(ridge(X[:, :1], y)[0] / 2, 2), 1e-13)
+
+
+@pytest.mark.parametrize("shape", [(50, 3), (50, 20), (3000, 4), (3000, 9), (3000, 20), (12, 40)])
+@pytest.mark.parametrize("dtype", ["f8", "f4", "i2"])
+def test_any_strides(shape, dtype):
+    n, p = shape
+    rng = np.random.default_rng(0)
+    pool = (9 * rng.standard_normal(250_000)).astype(dtype)
+    steps = itertools.product([0, 1, -1, 2, p, -p - 1], [0, 1, -1, 3, n])
+    for strides in pool.itemsize * np.array(list(steps)):
+        X = as_strided(pool[100_000:], shape, strides)
+        y = as_strided(pool[100_007:], (n, 9), strides)
+        model = Ridge().fit(X, y)
+        expected, intercept = ridge(X.astype(float), y.astype(float), alpha=1)
+        np.testing.assert_allclose(model.coef_, expected, atol=1e-9)
+        np.testing.assert_allclose(model.predict(X), X @ expected.T + intercept, atol=1e-8)
 
 
 @pytest.mark.parametrize("table", [pd.DataFrame, pl.DataFrame, pa.table])

@@ -43,8 +43,10 @@ bool with_narrow_rows(const Block& block, Visit visit) {
   return true;
 }
 
+/// A column that is repeated in place has a stride of zero, but is still read down its length.
 inline bool is_row_major(const Block& block) {
-  return block.cols > 1 && std::abs(block.col_stride) < std::abs(block.row_stride);
+  return block.cols > 1 && block.col_stride != 0 &&
+         std::abs(block.col_stride) < std::abs(block.row_stride);
 }
 
 /// Calls by_row(rows, T{}, row, col) or by_column(columns, T{}, row, col) on pieces of the block
