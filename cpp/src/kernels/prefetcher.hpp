@@ -23,7 +23,8 @@ class Prefetcher {
     Index lines = 0;
     for (const CacheLines& run : runs_) lines += run.count;
     lines_per_operation_ = size_product(lines, one_line) / std::max(operations, 1.0);
-    cursor_ = {runs_.data(), runs_.data(), runs_.data(), runs_.data() + runs_.size()};
+    bundle_ = {runs_.data(), runs_.data() + runs_.size()};
+    cursor_ = {};
   }
 
   /// Calls step() once per row. Each call counts as this many vector operations.
@@ -33,7 +34,7 @@ class Prefetcher {
     const auto share = static_cast<Index>(lines_per_operation_ * size_product(group, operations));
     Cursor cursor = cursor_;
     for (; rows >= group; rows -= group) {
-      cursor.advance(share);
+      cursor.advance(share, bundle_);
       if constexpr (lanes == 4) {
         // Unrolled, the steps get interleaved, and a tile no longer fits AVX2's 16 registers.
 #pragma GCC unroll 1
@@ -50,47 +51,65 @@ class Prefetcher {
   static constexpr Index one_line = 1 << 16;  // Shares are in fixed point.
   static constexpr Index most_streams = 16;
 
-  /// Goes through neighbouring runs of one shape side by side, which keeps more of memory busy.
-  struct Cursor {
-    void advance(Index share) {
-      for (due += share; due >= one_line; due -= one_line) {
-        if (next == end && !start_round()) {
-          due = 0;
-          return;
-        }
-        // The processor runs ahead of one long stream by itself, as far as the first-level cache.
-        const std::byte* line = next++->first + offset;
-        end == first + 1 ? prefetch(line) : prefetch<Cache::first_level>(line);
+  /// Neighbouring runs of one shape. Fetched side by side, they keep more of memory busy.
+  struct Bundle {
+    /// Takes the runs that come next, if there are any.
+    bool move_on() {
+      if (end == last) return false;
+      first = next = end++;
+      while (end != last && end - first < most_streams && end->count == first->count &&
+             end->step == first->step) {
+        ++end;
       }
-    }
-
-    bool start_round() {
-      if (--rounds > 0) {
-        offset += first->step;
-      } else {
-        if (end == last) return false;
-        first = end++;
-        while (end != last && end - first < most_streams && end->count == first->count &&
-               end->step == first->step) {
-          ++end;
-        }
-        rounds = first->count;
-        offset = 0;
-      }
-      next = first;
+      rounds = first->count;
+      offset = 0;
       return true;
     }
 
-    const CacheLines* first = nullptr;
-    const CacheLines* next = nullptr;
+    void fetch_line() {
+      prefetch<Cache::first_level>(next->first + offset);
+      if (++next != end) return;
+      next = first;
+      offset += first->step;
+      --rounds;
+    }
+
     const CacheLines* end = nullptr;
     const CacheLines* last = nullptr;
+    const CacheLines* first = nullptr;
+    const CacheLines* next = nullptr;
     Index rounds = 0;
     Index offset = 0;
+  };
+
+  /// What a kernel keeps in registers, which is enough to follow a run that has no neighbours.
+  struct Cursor {
+    void advance(Index share, Bundle& bundle) {
+      for (due += share; due >= one_line; due -= one_line) {
+        if (lone.count > 0) {
+          prefetch(lone.first);
+          lone.first += lone.step;
+          --lone.count;
+        } else if (bundle.rounds > 0) {
+          bundle.fetch_line();
+        } else if (bundle.move_on()) {
+          due += one_line;
+          if (bundle.end - bundle.first > 1) continue;
+          lone = *bundle.first;
+          bundle.rounds = 0;
+        } else {
+          due = 0;
+          return;
+        }
+      }
+    }
+
+    CacheLines lone{};
     Index due = 0;
   };
 
   std::vector<CacheLines> runs_;
+  Bundle bundle_;
   Cursor cursor_;
   double lines_per_operation_ = 0;
 };
